@@ -1,0 +1,38 @@
+"""Errors that a user can cause. Each message names the cause and, where it can, the cure."""
+
+import importlib
+from types import ModuleType
+
+
+class EdgeSVError(Exception):
+    """The base of every error that edgesv raises on purpose."""
+
+
+class AudioError(EdgeSVError):
+    """Audio that cannot be read or used."""
+
+
+class EnrollmentError(EdgeSVError):
+    """Recordings that would make a poor voiceprint."""
+
+
+class ModelError(EdgeSVError):
+    """A bundle or network that is missing, damaged or too new."""
+
+
+class VoiceError(EdgeSVError):
+    """A voiceprint that is missing, damaged, badly named or made for another model."""
+
+
+class DataError(EdgeSVError):
+    """A recipe, corpus or trial list that cannot be used."""
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise EdgeSVError(
+            f"{purpose} needs the '{extra}' extra ({error}). In the edgesv folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,1 @@
+"""The causal front end: samples in, utterances and blocks of speech frames out."""

@@ -1,0 +1,82 @@
+"""Voice activity: an energy gate that skips quiet audio, then a small learned detector on the spectra."""
+
+from collections import deque
+from collections.abc import Mapping
+
+import numpy as np
+
+from edgesv.arrays import Array
+
+LAGS = (2, -3, -8, -16)
+PAST_FRAMES = -min(LAGS)
+BANDS_PER_GROUP = 4
+MEMORY_HOPS = 8
+SMOOTHING_FRAMES = 5
+MAX_CONTRAST = 12.0
+QUIET_RATIO = 2.5
+# A spectrum this weak holds less than the rounding noise of 24-bit audio.
+SILENT_LEVEL = -27.0
+
+
+class QuietGate:
+    """Says when a hop is so like the speechless ones before it that its spectra are not worth computing."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, float]] = deque(maxlen=MEMORY_HOPS)
+
+    def heard_speech(self) -> None:
+        self._recent.clear()
+
+    def is_quiet(self, samples: Array) -> bool:
+        # Plain energy notices voicing under hiss; the energy of the differences notices consonants over rumble.
+        parts = (samples - samples.sum() / len(samples)).reshape(5, -1)
+        slopes = parts[:, 1:] - parts[:, :-1]
+        low, high = np.einsum("ij,ij->i", parts, parts).tolist(), np.einsum("ij,ij->i", slopes, slopes).tolist()
+        self._recent.append((sum(low) / 5, sum(high) / 5))
+        if len(self._recent) < MEMORY_HOPS:
+            return False
+        low_floor, high_floor = map(min, zip(*self._recent, strict=True))
+        return bool(max(low) <= QUIET_RATIO * low_floor and max(high) <= QUIET_RATIO * high_floor)
+
+
+class ActivityCues:
+    """What the detector sees of each frame. Every cue is a difference of log energies, so gain does not matter."""
+
+    def __init__(self, bands: int) -> None:
+        groups = bands // BANDS_PER_GROUP
+        grouping = np.repeat(np.eye(groups), BANDS_PER_GROUP, axis=0) / BANDS_PER_GROUP
+        # The last column is minus the level, so that one running minimum tracks the floors and the peak.
+        self._grouping = np.hstack([grouping, np.full((bands, 1), -1 / bands)]).astype(np.float32)
+        self._minima = np.full((MEMORY_HOPS, groups + 1), np.inf, np.float32)
+        self._hops = 0
+
+    def __call__(self, log_mel: Array, count: int) -> tuple[Array, Array]:
+        """Cues (count, 9 * bands / 4 + 5) and levels (count,) of the frames after PAST_FRAMES of context."""
+        grouped = log_mel @ self._grouping
+        now = grouped[PAST_FRAMES : PAST_FRAMES + count]
+        minima = np.minimum.accumulate(now)
+        floor = np.minimum(minima, self._minima.min(axis=0))
+        self._minima[self._hops % MEMORY_HOPS] = minima[-1]
+        self._hops += 1
+        contrasts = [grouped[PAST_FRAMES + lag : PAST_FRAMES + lag + count] - now for lag in LAGS]
+        shape = log_mel[PAST_FRAMES : PAST_FRAMES + count] + now[:, -1:]
+        cues = np.concatenate([shape, now - floor, *contrasts], axis=1)
+        return np.minimum(np.maximum(cues, -MAX_CONTRAST), MAX_CONTRAST), -now[:, -1]
+
+
+class SpeechDetector:
+    """One hidden layer on the cues. A frame is speech when the last five logits sum above zero."""
+
+    def __init__(self, parameters: Mapping[str, Array], bands: int) -> None:
+        self._cues = ActivityCues(bands)
+        self._hidden, self._hidden_bias = parameters["hidden"], parameters["hidden_bias"]
+        self._output, self._output_bias = parameters["output"], parameters["output_bias"]
+        self._earlier = np.zeros(SMOOTHING_FRAMES - 1, np.float32)
+        self._smoothing = np.ones(SMOOTHING_FRAMES, np.float32)
+
+    def __call__(self, log_mel: Array, count: int) -> Array:
+        cues, levels = self._cues(log_mel, count)
+        logits = np.maximum(cues @ self._hidden + self._hidden_bias, 0) @ self._output + self._output_bias
+        logits = np.concatenate([self._earlier, logits])
+        self._earlier = logits[count:]
+        return (np.correlate(logits, self._smoothing) > 0) & (levels > SILENT_LEVEL)

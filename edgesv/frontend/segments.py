@@ -1,0 +1,87 @@
+"""Speech frames grouped into utterances, and utterances into the blocks that the kernels expand."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from edgesv.arrays import Array
+from edgesv.frontend.features import FeatureStream, Hop
+from edgesv.frontend.spectra import FRAME_RATE, FrontEndSettings
+
+BLOCK_FRAMES = 20
+ONSET_FRAMES = 12  # fewer make a click, not an utterance
+PAUSE_FRAMES = 70
+WORD_GAP_FRAMES = 30
+
+
+class Onset(NamedTuple):
+    frame: int
+
+
+class Block(NamedTuple):
+    """BLOCK_FRAMES speech frames, or with `last` the even number left over, which may be none."""
+
+    frames: Array
+    first_frame: int
+    frame: int  # when it was complete
+    last: bool
+
+
+class Segmenter:
+    def __init__(self) -> None:
+        self.in_utterance = False
+        # Speech as people count it: with the short gaps within and between words, which the kernels never see.
+        self.talking_seconds = 0.0
+        self._numbers: list[int] = []
+        self._frames: Array = np.zeros((0, 0), np.float32)
+        self._latest: int | None = None
+
+    def push(self, hop: Hop, final: bool = False) -> list[Onset | Block]:
+        found: list[Onset | Block] = []
+        if hop.speech:
+            # A hop is shorter than a pause, so an utterance can only have ended before its first speech frame.
+            self._close_if_paused(hop.speech[0], found)
+            self._frames = np.concatenate([self._frames, hop.frames]) if self._numbers else hop.frames
+            self._numbers += hop.speech
+            since = hop.speech[0] - 1
+            if self._latest is not None and since - self._latest <= WORD_GAP_FRAMES:
+                since = self._latest
+            self._latest = hop.speech[-1]
+            if not self.in_utterance and len(self._numbers) >= ONSET_FRAMES:
+                self.in_utterance = True
+                found.append(Onset(self._numbers[0]))
+            self.talking_seconds += self.in_utterance * (hop.speech[-1] - since) / FRAME_RATE
+            while len(self._numbers) >= BLOCK_FRAMES:
+                found.append(self._take(BLOCK_FRAMES, self._numbers[BLOCK_FRAMES - 1] + 1, last=False))
+        self._close_if_paused(hop.frames_done, found)
+        if final:
+            self._close(hop.frames_done, found)
+        return found
+
+    def _take(self, count: int, frame: int, last: bool) -> Block:
+        block = Block(self._frames[:count], self._numbers[0] if count else frame, frame, last)
+        self._frames, self._numbers = self._frames[count:], self._numbers[count:]
+        return block
+
+    def _close_if_paused(self, now: int, found: list[Onset | Block]) -> None:
+        if self._latest is not None and now > self._latest + PAUSE_FRAMES:
+            self._close(self._latest + 1 + PAUSE_FRAMES, found)
+
+    def _close(self, frame: int, found: list[Onset | Block]) -> None:
+        if self.in_utterance:
+            found.append(self._take(len(self._numbers) & ~1, frame, last=True))
+        self.in_utterance, self._numbers, self._latest = False, [], None
+
+
+class Speech(NamedTuple):
+    frames: Array
+    talking_seconds: float
+
+
+def hear_speech(settings: FrontEndSettings, parameters: Mapping[str, Array], samples: Array) -> Speech:
+    """The (n, frame_size) frames that a live stream of `samples` would hand to the kernels."""
+    hops, segmenter = FeatureStream(settings, parameters).read_all(samples), Segmenter()
+    found = [item for hop in hops for item in segmenter.push(hop, final=hop is hops[-1])]
+    frames = np.concatenate([hops[0].frames[:0], *(item.frames for item in found if isinstance(item, Block))])
+    return Speech(frames, segmenter.talking_seconds)
