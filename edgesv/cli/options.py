@@ -1,0 +1,48 @@
+"""Options that several commands share, and how results are printed."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgesv.calibration import MAX_FALSE_ACCEPT_RATE, MIN_FALSE_ACCEPT_RATE
+from edgesv.events import Event
+
+PATH = click.Path(path_type=Path)
+
+model_option = click.option(
+    "--model", "model_path", type=PATH, metavar="BUNDLE", help="A model bundle.  [default: the one that ships]"
+)
+backend_option = click.option(
+    "--backend", type=click.Choice(["onnx", "numpy"]), help="[default: onnx where onnxruntime is installed]"
+)
+confirm_option = click.option(
+    "--confirm", metavar="NETWORK", help="Ask a pretrained network too: campplus, or the path of an ONNX file."
+)
+store_option = click.option(
+    "--store", "store_path", type=PATH, metavar="DIR", help="The voices' folder.  [default: $EDGESV_STORE, or your own]"
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print results as JSON, one object a line.")
+RATE = click.FloatRange(MIN_FALSE_ACCEPT_RATE, MAX_FALSE_ACCEPT_RATE)
+rate_option = click.option(
+    "--false-accept-rate",
+    type=RATE,
+    default=0.01,
+    show_default=True,
+    help="The chance that a stranger's utterance is accepted as any voice.",
+)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value))  # type: ignore[arg-type]
+
+
+def describe_scores(scores: dict[str, float]) -> str:
+    return "  ".join(f"{name} {score:+.1f}" for name, score in scores.items())
+
+
+def describe_event(event: Event) -> str:
+    what = f"{event.kind} {event.speaker or ''}"
+    return f"{event.time:8.2f} s  {what:<20} {describe_scores(event.scores)}".rstrip()
