@@ -1,0 +1,1 @@
+"""Training, on a workstation. The runtime never imports this."""

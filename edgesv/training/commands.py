@@ -1,0 +1,125 @@
+"""train and calibrate. Their heavy imports wait until they run, so that `edgesv --help` works without the extra."""
+
+from pathlib import Path
+
+import click
+
+from edgesv.cli import options
+from edgesv.errors import require
+
+noise_option = click.option(
+    "--noise", type=options.PATH, metavar="DIR", help="Recorded noises, to add to synthetic ones."
+)
+rooms_option = click.option(
+    "--rooms", type=options.PATH, metavar="DIR", help="Room responses, to add to synthetic ones."
+)
+jobs_option = click.option("--jobs", type=click.IntRange(1, 1024), help="Worker processes.  [default: one a core]")
+
+
+@click.command()
+@click.argument("recipe")
+@click.argument("corpus", type=options.PATH)
+@click.option("--out", type=options.PATH, required=True, metavar="DIR", help="Run again with the same one to resume.")
+@noise_option
+@rooms_option
+@jobs_option
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers see CORPUS and DIR as this machine does."
+)
+@options.json_option
+def train(
+    recipe: str,
+    corpus: Path,
+    out: Path,
+    noise: Path | None,
+    rooms: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    as_json: bool,
+) -> None:
+    """Train a model from a recipe.
+
+    RECIPE is a TOML file or the name of a shipped one. CORPUS is a folder of speaker/[session/]file, or a Kaldi
+    data directory.
+
+    \b
+    Example:
+      edgesv train default LibriSpeech/train-clean-100 --out trained
+    """
+    from edgesv.training.recipe import read_recipe
+
+    settings = read_recipe(recipe)
+    if any(system.kernel["kind"] == "network" for system in settings.systems.values()):
+        require("torch", "network", "Training a network kernel")
+    from edgesv.training import pipeline
+    from edgesv.training.workspace import start_workers
+
+    with start_workers(jobs, scheduler) as workers:
+        summary = pipeline.train(settings, corpus, out, workers, noise, rooms)
+    if as_json:
+        options.print_json(summary)
+    else:
+        click.echo(
+            f"Trained on {summary.speakers} speakers and calibrated on {summary.held_out} more, {summary.hours:.1f} h "
+            f"in all; {summary.unreadable} unreadable. Next: edgesv export {out} --out BUNDLE"
+        )
+
+
+@click.command()
+@click.argument("data", type=options.PATH)
+@click.option("--out", type=options.PATH, required=True, metavar="BUNDLE", help="Where to write the new bundle.")
+@click.option("--speakers", type=options.PATH, metavar="FILE", help="Use only the speakers listed, one a line.")
+@click.option("--homes", type=click.IntRange(1, 1000), default=6, show_default=True, help="1 is the audio as recorded.")
+@click.option("--margin", type=click.FloatRange(0, 20), help="Nats added to each threshold.  [default: the model's]")
+@noise_option
+@rooms_option
+@jobs_option
+@options.model_option
+@options.confirm_option
+@options.json_option
+def calibrate(
+    data: Path,
+    out: Path,
+    speakers: Path | None,
+    homes: int,
+    margin: float | None,
+    noise: Path | None,
+    rooms: Path | None,
+    jobs: int | None,
+    model_path: Path | None,
+    confirm: str | None,
+    as_json: bool,
+) -> None:
+    """Refit a model's calibration on your own recordings.
+
+    DATA is laid out as for `train`, and holds at least 8 speakers whom the model was not trained on. With
+    --confirm, fit the calibration for that network instead. Enrolled voices stay valid.
+
+    \b
+    Example:
+      edgesv calibrate recordings --out my-bundle
+    """
+    from edgesv.model import load_model
+    from edgesv.training.augment import make_augmenter
+    from edgesv.training.corpus import read_corpus
+    from edgesv.training.recipe import CalibrationSettings
+    from edgesv.training.refit import refit
+    from edgesv.training.workspace import start_workers
+
+    model, corpus = load_model(model_path, backend="numpy"), read_corpus(data)
+    if speakers:
+        corpus = corpus.only(speakers)
+    settings = CalibrationSettings(
+        homes=homes, safety_margin=model.calibration.safety_margin if margin is None else margin
+    )
+    augmenter = make_augmenter(model.sample_rate, noise, rooms)
+    with start_workers(jobs) as workers:
+        fitted = refit(model.bundle, corpus, out, confirm, augmenter, settings, workers)
+    threshold = fitted.threshold(0.01, 1)
+    if as_json:
+        options.print_json({"bundle": str(out), "threshold": threshold, "lowest_measured_rate": fitted.rates[-1]})
+    else:
+        click.echo(
+            f"Wrote {out}. The threshold for 1% false accepts is {threshold:.2f}; "
+            f"those for rates below {fitted.rates[-1]:.1%} are extrapolated."
+        )

@@ -1,0 +1,143 @@
+"""The stages of training, from a corpus to a folder that loads as a float32 model."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from edgesv import bundle, parts
+from edgesv.arrays import Arrays, prefixed
+from edgesv.calibration import Calibrations
+from edgesv.errors import DataError
+from edgesv.frontend.spectra import FRAME_RATE
+from edgesv.model import load_model
+from edgesv.system import SystemSettings
+from edgesv.training.augment import Augmenter, make_augmenter
+from edgesv.training.background import train_scorer
+from edgesv.training.bases import Material
+from edgesv.training.calibrate import calibrate
+from edgesv.training.corpus import Corpus, audio_files, read_corpus
+from edgesv.training.detector import train_detector
+from edgesv.training.features import extract_features, shards_in
+from edgesv.training.homes import GOOD_SECONDS, LEAST_SECONDS
+from edgesv.training.recipe import Recipe
+from edgesv.training.shards import Speaker, decode_speaker, hold_out
+from edgesv.training.workspace import Workers, Workspace
+
+HELD_OUT = "held-out.txt"
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    speakers: int
+    held_out: int
+    hours: float
+    unreadable: int
+
+
+def train(
+    recipe: Recipe,
+    corpus_folder: Path,
+    out: Path,
+    workers: Workers,
+    noise: Path | None = None,
+    rooms: Path | None = None,
+) -> Summary:
+    corpus, rate = read_corpus(corpus_folder), recipe.frontend.sample_rate
+    bundle.check_destination(out)
+    augmenter = make_augmenter(rate, noise, rooms)
+    workspace = Workspace(out / "work", workers)
+    speakers, unreadable, audio_key = decode_corpus(corpus, rate, workspace)
+    held_out = _calibration_speakers(speakers, recipe)
+    training = [speaker for speaker in speakers if speaker not in held_out]
+    augmenter = augmenter.with_talkers(training, recipe.seed)
+    sounds = [_stamp(path) for folder in (noise, rooms) if folder for path in audio_files(folder)]
+    inputs = (audio_key, recipe.seed, recipe.frontend, [speaker.name for speaker in held_out], sounds)
+    parameters = _train_parameters(recipe, training, augmenter, workspace, inputs)
+    with bundle.writing(out) as draft:
+        save_file(parameters, draft / bundle.PARAMETERS)
+        bundle.seal(draft, recipe.architecture(), Calibrations())
+        workers.say("calibration ...")
+        calibration = calibrate(load_model(draft), held_out, augmenter, recipe.calibration, recipe.seed, workers)
+        bundle.seal(draft, recipe.architecture(), Calibrations(calibration))
+    (out / HELD_OUT).write_text("".join(f"{speaker.name}\n" for speaker in held_out), encoding="utf-8")
+    return Summary(len(training), len(held_out), sum(s.samples for s in speakers) / rate / 3600, unreadable)
+
+
+def decode_corpus(corpus: Corpus, rate: int, workspace: Workspace) -> tuple[list[Speaker], int, str]:
+    """The speakers who have any speech, the number of unreadable files, and the stage's key."""
+
+    def decode(folder: Path) -> None:
+        tasks = [
+            (utterances, corpus.group(name), folder / str(index), rate)
+            for index, (name, utterances) in enumerate(corpus.by_speaker().items())
+        ]
+        found = workspace.workers.map("decoding", decode_speaker, tasks)
+        (folder / "index.json").write_text(json.dumps([(dataclasses.astuple(s), problems) for s, problems in found]))
+
+    files = [(u.speaker, u.session, u.start, u.stop, _stamp(u.path)) for u in corpus.utterances.values()]
+    folder = workspace.folder("audio", (rate, files, corpus.sex, corpus.age), decode)
+    speakers, problems = [], []
+    for (name, group, stem, sessions, speech), own_problems in json.loads((folder / "index.json").read_text()):
+        problems += own_problems
+        if speech >= rate // 2:
+            speakers.append(Speaker(name, group, str(folder / Path(stem).name), tuple(sessions), speech))
+    for problem in problems:
+        workspace.workers.say(f"skipped {problem}")
+    if problems:
+        workspace.workers.say(f"{len(problems)} of {len(corpus.utterances)} utterances were unreadable and skipped")
+    return speakers, len(problems), folder.name
+
+
+def _stamp(path: Path) -> tuple[object, ...]:
+    return (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else (str(path),)
+
+
+def _calibration_speakers(speakers: list[Speaker], recipe: Recipe) -> list[Speaker]:
+    for seconds in (GOOD_SECONDS, LEAST_SECONDS):
+        held_out = hold_out(speakers, recipe.calibration.speakers, seconds * recipe.frontend.sample_rate, recipe.seed)
+        if len(held_out) >= min(recipe.calibration.speakers, 8):
+            return held_out
+    if len(held_out) < 2:
+        raise DataError(f"training needs at least 4 speakers with {LEAST_SECONDS} s of audio each")
+    return held_out
+
+
+def _train_parameters(
+    recipe: Recipe, speakers: list[Speaker], augmenter: Augmenter, workspace: Workspace, inputs: object
+) -> Arrays:
+    frontend, seed, workers = recipe.frontend, recipe.seed, workspace.workers
+    detector, detector_key = workspace.arrays(
+        "detector",
+        (inputs, recipe.detector_clips),
+        lambda _: train_detector(speakers, frontend, augmenter, recipe.detector_clips, seed, workers),
+    )
+    features = workspace.folder(
+        "features",
+        (detector_key, recipe.augmentation),
+        lambda to: extract_features(to, speakers, frontend, detector, recipe.augmentation, augmenter, seed, workers),
+    )
+    piece_frames = round(recipe.enrollment.piece_seconds * FRAME_RATE)
+    material = Material(frontend, speakers, shards_in(features), augmenter, piece_frames, seed, workers)
+    parameters = prefixed("frontend", detector)
+    for name, system in recipe.systems.items():
+        parameters |= prefixed(name, _train_system(name, system, material, workspace, inputs, features.name))
+    return {name: np.ascontiguousarray(array) for name, array in parameters.items()}
+
+
+def _train_system(
+    name: str, system: SystemSettings, material: Material, workspace: Workspace, inputs: object, features_key: str
+) -> Arrays:
+    kind, settings = system.kernel["kind"], system.kernel_settings()
+    trainer = parts.find("edgesv.training.bases", kind)
+    source = (features_key, material.piece_frames) if getattr(trainer, "USES_FEATURES", True) else inputs
+    basis, key = workspace.arrays(f"{kind}-basis", (source, settings), lambda _: trainer.train(settings, material))
+    kernel = system.make_kernel(material.frontend, basis)
+    scorer, _ = workspace.arrays(
+        f"{name}-scorer",
+        (key, features_key, material.piece_frames, system),
+        lambda folder: train_scorer(folder, system, kernel, material),
+    )
+    return prefixed("kernel", basis) | prefixed("scorer", scorer)
