@@ -1,0 +1,1 @@
+"""Export: quantization, the ONNX graphs and the bundle writer."""

@@ -1,0 +1,43 @@
+import numpy as np
+
+from edgesv.kernels.network import GATE_FLOOR, INPUT_CHANNELS, VARIANCE_FLOOR, LayerShape, Network
+from edgesv_export.graph import END, Value, concat, ints
+
+
+def accumulate(kernel: Network, frames: Value, memory: list[Value]) -> Value:
+    parameter, slot = frames.graph.parameters(kernel.parameters), 0
+    spectra = frames.slice(1, kernel.frontend.cepstral_size)
+    x = spectra.reshape(-1, INPUT_CHANNELS, kernel.frontend.mel_bands).op("Transpose", perm=[0, 2, 1])
+    for index, shape in enumerate(kernel.shapes):
+        taps = x
+        if shape.history:
+            known = concat([memory[slot], x], axis=0)
+            memory[slot] = known.slice(0, -shape.history)
+            slot += 1
+            starts = range(0, shape.history + 1, shape.dilation)
+            taps = concat([known.slice(0, start, start - shape.history or END) for start in starts], axis=2)
+        weight = parameter(f"weight{index}").reshape(0, shape.time_taps, shape.band_taps, -1)
+        weight = weight.op("Transpose", perm=[2, 1, 3, 0]).reshape(-1, shape.channels)
+        y = _band_patches(taps, shape).op("Gemm", weight, parameter(f"bias{index}"))
+        y = y.reshape(-1, shape.bands, shape.channels)
+        x = (y + x if shape.residual else y).op("Relu")
+    hidden = x.reshape(0, -1)
+    gates = hidden.op("Gemm", parameter("gate").unsqueeze(1), parameter("gate_bias")).op("Sigmoid").reshape(1, -1)
+    return concat([gates.sum(1, keep=True), gates @ hidden, gates @ (hidden * hidden)], axis=1).reshape(-1)
+
+
+def _band_patches(taps: Value, shape: LayerShape) -> Value:
+    """(steps, bands, time_taps * channels) -> (steps * out bands, fan_in), ordered by band, time and channel."""
+    if pad := shape.band_padding:
+        taps = taps.op("Pad", ints(0, pad, 0, 0, pad, 0))
+    if shape.band_taps != shape.in_bands or pad:
+        taps = taps.take(np.arange(shape.bands)[:, None] * shape.band_stride + np.arange(shape.band_taps), axis=1)
+    return taps.reshape(-1, shape.fan_in)
+
+
+def vectors(kernel: Network, statistics: Value) -> Value:
+    parameter, width = statistics.graph.parameters(kernel.parameters), kernel.shapes[-1].channels
+    moments = statistics / (statistics.slice(1, 0, 1) + GATE_FLOOR)
+    mean, square = moments.slice(1, 1, 1 + width), moments.slice(1, 1 + width)
+    deviation = ((square - mean * mean).op("Relu") + VARIANCE_FLOOR).op("Sqrt")
+    return concat([mean, deviation], axis=1) * parameter("pooled_gain")

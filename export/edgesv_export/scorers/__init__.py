@@ -1,0 +1,30 @@
+"""One file for each scorer, named as it is, with the graph form of its `score`.
+
+A scorer that sums something of its own also has `accumulate`. An SVM also has `score_fixed`, which hands fixed
+voices to skl2onnx.
+"""
+
+from typing import Any
+
+import numpy as np
+import skl2onnx
+
+from edgesv import parts
+from edgesv.system import System
+from edgesv_export.graph import ML_OPSET, OPSET, Value
+
+
+def unit_vectors(system: System, statistics: Value) -> Value:
+    vectors = parts.find("edgesv_export.kernels", system.settings.kernel["kind"]).vectors(system.kernel, statistics)
+    parameter = statistics.graph.parameters(system.scorer.parameters)
+    centred = vectors - parameter("centre")
+    if system.settings.whitened_size:
+        centred = centred.times_transposed(parameter("whitening"))
+    return centred / (centred.sum_of_squares(1, keep=True) + 1e-12).op("Sqrt")
+
+
+def apply_estimator(estimator: Any, features: Value, size: int) -> Value:
+    """A fitted scikit-learn regressor as nodes: (windows, size) -> (windows, targets)."""
+    example = np.zeros((1, size), np.float32)
+    converted = skl2onnx.to_onnx(estimator, example, name="svm", target_opset={"": OPSET, "ai.onnx.ml": ML_OPSET})
+    return features.graph.inline(converted, features)

@@ -1,0 +1,18 @@
+from sklearn.linear_model import LinearRegression
+
+from edgesv.arrays import Arrays
+from edgesv.system import System
+from edgesv_export.graph import Value
+from edgesv_export.scorers import apply_estimator, unit_vectors
+
+
+def score(system: System, statistics: Value, voices: dict[str, Value]) -> Value:
+    # The voices go on the left, because onnxruntime repacks a right operand that is not constant at every call.
+    return (voices["weights"] @ unit_vectors(system, statistics).T + voices["bias"]).T
+
+
+def score_fixed(system: System, statistics: Value, voices: Arrays) -> Value:
+    # skl2onnx would keep every support vector of an SVC. Collapsed, all the voices are one linear model.
+    collapsed = LinearRegression()
+    collapsed.coef_, collapsed.intercept_ = voices["weights"], voices["bias"][:, 0]
+    return apply_estimator(collapsed, unit_vectors(system, statistics), voices["weights"].shape[1])
