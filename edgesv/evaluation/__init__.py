@@ -1,0 +1,1 @@
+"""Evaluation, on a workstation. The runtime never imports this."""

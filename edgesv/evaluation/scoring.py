@@ -1,0 +1,132 @@
+"""Trials scored through a bundle. Each utterance is read and analysed once, against all the voices it meets."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgesv.arrays import Array
+from edgesv.audio import Intake
+from edgesv.confirm.cascade import make_decider
+from edgesv.errors import AudioError, DataError, EnrollmentError
+from edgesv.evaluation.conditions import Condition
+from edgesv.evaluation.trials import Trial
+from edgesv.events import EventKind
+from edgesv.model import Model, ModelSpec
+from edgesv.replay import hear, replay, weigh
+from edgesv.training.corpus import Corpus, Utterance
+from edgesv.training.workspace import Workers
+from edgesv.verification import total_llr
+from edgesv.voice_bank import VoiceBank
+from edgesv.voice_building import build_voice, to_clip
+from edgesv.voiceprint import AUDIO_RATE, Voiceprint
+
+ENROLLMENTS_PER_TASK = 8
+TESTS_PER_TASK = 150
+
+
+@dataclass(frozen=True)
+class Experiment:
+    spec: ModelSpec
+    condition: Condition
+    false_accept_rate: float
+    streaming: bool
+
+    def audio(self, utterance: Utterance, enrolling: bool = False) -> Array:
+        return self.condition.apply(utterance.name, utterance.read(self.spec.load().sample_rate), enrolling)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The defaults are those of a trial without speech: no evidence either way, and no acceptance."""
+
+    llr: float = 0.0
+    systems: tuple[float, ...] = ()
+    accept_time: float = math.nan
+
+
+@dataclass
+class Scored:
+    trials: list[Trial] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    voices: dict[str, Voiceprint] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+
+def score_trials(experiment: Experiment, corpus: Corpus, trials: list[Trial], workers: Workers) -> Scored:
+    """Trials that need an unreadable file are left out."""
+    scored = Scored()
+    enrollments = [corpus.utterances[name] for name in dict.fromkeys(trial.enrollment for trial in trials)]
+    tasks = [
+        (experiment, enrollments[at : at + ENROLLMENTS_PER_TASK])
+        for at in range(0, len(enrollments), ENROLLMENTS_PER_TASK)
+    ]
+    for voices, problems in workers.map("enrolling", _enroll, tasks):
+        scored.voices |= voices
+        scored.unreadable |= problems
+    met: dict[str, list[str]] = defaultdict(list)
+    for trial in trials:
+        if trial.enrollment in scored.voices:
+            met[trial.test].append(trial.enrollment)
+    tests, batches = list(met), []
+    for at in range(0, len(tests), TESTS_PER_TASK):
+        batch = {corpus.utterances[name]: met[name] for name in tests[at : at + TESTS_PER_TASK]}
+        needed = dict.fromkeys(name for names in batch.values() for name in names)
+        batches.append((experiment, [scored.voices[name] for name in needed], batch))
+    outcomes: dict[tuple[str, str], Outcome] = {}
+    for found, problems in workers.map("scoring", _score, batches):
+        outcomes |= found
+        scored.unreadable |= problems
+    scored.trials = [t for t in trials if t.enrollment not in scored.unreadable and t.test not in scored.unreadable]
+    scored.outcomes = [outcomes.get((trial.enrollment, trial.test), Outcome()) for trial in scored.trials]
+    for problem in dict.fromkeys(scored.unreadable.values()):
+        workers.say(f"skipped {problem}")
+    if {trial.target for trial in scored.trials} != {True, False}:
+        raise DataError("too few files are readable to leave both target and nontarget trials")
+    return scored
+
+
+def _enroll(experiment: Experiment, utterances: list[Utterance]) -> tuple[dict[str, Voiceprint], dict[str, str]]:
+    model, voices, problems = experiment.spec.load(), {}, {}
+    for utterance in utterances:
+        try:
+            samples = Intake(model.sample_rate, AUDIO_RATE).convert(experiment.audio(utterance, enrolling=True))
+            voices[utterance.name] = build_voice(utterance.name, [to_clip(samples)], model).without_audio()
+        except AudioError as error:
+            problems[utterance.name] = str(error)
+        except EnrollmentError:
+            continue
+    return voices, problems
+
+
+def _score(
+    experiment: Experiment, voices: list[Voiceprint], tests: dict[Utterance, list[str]]
+) -> tuple[dict[tuple[str, str], Outcome], dict[str, str]]:
+    bank, outcomes, problems = VoiceBank(experiment.spec.load(), voices), {}, {}
+    places = {name: place for place, name in enumerate(bank.names)}
+    threshold = bank.model.deciding_calibration.threshold(experiment.false_accept_rate, 1)
+    for utterance, names in tests.items():
+        try:
+            items, total = hear(bank, experiment.audio(utterance), windows=experiment.streaming)
+        except AudioError as error:
+            problems[utterance.name] = str(error)
+            continue
+        if total is None:
+            continue
+        llr, evidence = total_llr(bank, total).tolist(), weigh(bank, items) if experiment.streaming else []
+        for name in names:
+            verdicts = replay(make_decider(bank.model, threshold, [places[name]]), evidence)
+            accepted = next((time for time, verdict in verdicts if verdict.kind == EventKind.ACCEPT), math.nan)
+            outcomes[name, utterance.name] = Outcome(
+                llr[places[name]], tuple(total.scores[places[name]].tolist()), accepted
+            )
+    return outcomes, problems
+
+
+def system_scores(model: Model, outcomes: list[Outcome]) -> dict[str, Array]:
+    """Each system's raw scores. A trial without speech gets that system's mean."""
+    names = [system.name for system in model.systems] + ["confirm"] * bool(model.network)
+    table = np.array([outcome.systems or [math.nan] * len(names) for outcome in outcomes])
+    means = np.nansum(table, axis=0) / np.maximum(1, np.isfinite(table).sum(axis=0))
+    return dict(zip(names, np.where(np.isnan(table), means, table).T, strict=True))
