@@ -1,0 +1,1 @@
+"""The device side: microphone, listening, the service and the Wyoming proxy."""

@@ -1,0 +1,36 @@
+"""devices, and the options that choose a microphone."""
+
+import click
+
+from edgesv.audio import MAX_CHANNELS
+from edgesv.cli import options
+from edgesv_host.microphone import input_devices
+
+device_option = click.option(
+    "--device", metavar="NAME", help="A microphone, by any part of its name.  [default: the system's]"
+)
+channel_option = click.option(
+    "--channel", type=click.IntRange(1, MAX_CHANNELS), help="Use one channel, counted from 1.  [default: their average]"
+)
+
+
+@click.command()
+@options.json_option
+def devices(as_json: bool) -> None:
+    """Show the microphones.
+
+    \b
+    Example:
+      edgesv devices
+    """
+    found = input_devices()
+    if as_json:
+        options.print_json(found)
+        return
+    for device in found:
+        mark = "*" if device["default"] else " "
+        click.echo(
+            f"{mark}{device['index']:3}  {device['name']}  ({device['channels']} channels, {device['sample_rate']} Hz)"
+        )
+    if not found:
+        click.echo("No microphone found.", err=True)

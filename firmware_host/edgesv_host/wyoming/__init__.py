@@ -1,0 +1,1 @@
+"""A Wyoming proxy in front of a speech-to-text service."""
