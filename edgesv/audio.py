@@ -44,7 +44,7 @@ def check_sample_rate(sample_rate: float, needed: int = 1) -> None:
     if sample_rate < needed:
         raise AudioError(
             f"the audio is sampled at {sample_rate:g} Hz, but this model needs {needed} Hz or more: without the "
-            "upper band, strangers would be accepted more often than promised"
+            "upper band, strangers would be accepted more often than promised (with arecord, add: -f S16_LE -r 16000)"
         )
 
 

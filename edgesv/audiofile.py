@@ -38,7 +38,7 @@ def open_audio(path: FilePath, start: float = 0.0) -> Iterator[tuple[int, Iterat
     """
     path = Path(path)
     try:
-        if not path.exists():
+        if not os.path.exists(path):
             raise AudioError("no such file")
         if path.is_dir():
             raise AudioError("this is a folder, not an audio file")

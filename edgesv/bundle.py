@@ -57,7 +57,7 @@ class Bundle:
 
 
 def read_bundle(path: Path) -> Bundle:
-    if not (path / MANIFEST).is_file():
+    if not os.path.isfile(path / MANIFEST):
         raise ModelError(f"{path}: not a model bundle, which is a folder that holds {MANIFEST}")
     name = MANIFEST
     try:

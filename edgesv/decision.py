@@ -47,11 +47,13 @@ class Decider:
         self.speaker: int | None = None
         # The highest threshold at which someone would have been accepted so far. Calibration reads it.
         self.closest = -math.inf
+        self.judged: list[float] = []  # the scores that this utterance was last judged on
         self._rejected = False
         self._unaccepted_seconds = 0.0
         self._ended = 0.0
 
     def begin(self, time: float) -> None:
+        self.judged = []
         self._unaccepted_seconds *= 0.5 ** (max(0.0, time - self._ended) / PERSISTENCE_HALF_LIFE)
 
     def end(self, time: float) -> None:
@@ -72,7 +74,7 @@ class Decider:
     def _judge(self, scores: list[float], seconds: float, last: bool) -> list[Verdict]:
         if seconds < MIN_SECONDS:
             return []
-        best = max(self.voices, key=scores.__getitem__)
+        self.judged, best = scores, max(self.voices, key=scores.__getitem__)
         early = 0.0 if last else EARLY_MARGIN * max(0.0, 1 - seconds / EARLY_SECONDS)
         standing = scores[best] - early - self._persistence_penalty()
         if standing > self.closest:

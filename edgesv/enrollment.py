@@ -11,11 +11,11 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.audio import Chunk, Intake, check_sample_rate
 from edgesv.audiofile import FilePath, stream_clip
-from edgesv.enrollment_checks import check_one_voice, check_recording, check_same_voice
+from edgesv.enrollment_checks import check_extendable, check_one_voice, check_recording, check_same_voice
 from edgesv.errors import EnrollmentError
 from edgesv.frontend.features import FeatureStream
 from edgesv.frontend.segments import Segmenter, hear_speech
-from edgesv.model import Model, default_model, one_blas_thread
+from edgesv.model import Model, one_blas_thread, or_default
 from edgesv.voice_building import build_voice, clip_samples, to_clip
 from edgesv.voiceprint import AUDIO_RATE, Voiceprint, checked_name
 
@@ -54,9 +54,9 @@ def enroll(
 
     With `add_to`, the clips extend that voice. `on_progress` is called after each clip.
     """
-    name, model = checked_name(name), model or default_model()
-    if add_to is not None and not add_to.clips:
-        raise EnrollmentError(f"'{add_to.name}' kept no audio to add to; enroll again with all the recordings")
+    name, model = checked_name(name), or_default(model)
+    if add_to:
+        check_extendable(add_to)
     earlier = add_to.clips if add_to else ()
     room = MAX_AUDIO_SECONDS * AUDIO_RATE - sum(map(len, earlier))
     kept, frames, seconds = [], [], 0.0
@@ -111,7 +111,7 @@ class Recorder:
     sample_rate = AUDIO_RATE  # of `audio`
 
     def __init__(self, sample_rate: int = 16000, *, model: Model | None = None) -> None:
-        model = model or default_model()
+        model = or_default(model)
         check_sample_rate(sample_rate, model.sample_rate)
         self._intake, self._to_model = Intake(sample_rate, AUDIO_RATE), Intake(AUDIO_RATE, model.sample_rate)
         self._features, self._segmenter = FeatureStream(model.frontend, model.frontend_parameters), Segmenter()

@@ -86,6 +86,11 @@ def _larger_part(model: Model, units: Units) -> Array:
     return side if side.mean() >= 0.5 else ~side
 
 
+def check_extendable(voice: Voiceprint) -> None:
+    if not voice.clips:
+        raise EnrollmentError(f"'{voice.name}' kept no audio to add to; enroll again with all the recordings")
+
+
 def check_same_voice(model: Model, voice: Voiceprint, clips: list[Array]) -> None:
     """Lenient, because the point of adding is that the voice does poorly in the new place."""
     audio = np.concatenate([clip_samples(clip, model) for clip in clips])

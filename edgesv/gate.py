@@ -20,7 +20,7 @@ HELD_SECONDS = 30.0
 class Gate(Verifier):
     """Calls `on_audio(speaker, samples)` with mono float32 at `sample_rate`, from the start of the utterance.
 
-    The first call follows "accept", and the last comes before "lost" or "speech_end". Where someone else was
+    Calls start after "accept", and the last comes before "lost" or "speech_end". Where someone else was
     rejected or lost earlier in the utterance, the audio starts shortly before the acceptance instead.
     """
 
@@ -44,7 +44,8 @@ class Gate(Verifier):
 
     def feed(self, chunk: Chunk) -> None:
         samples = self._to_mono.push(chunk)
-        self._held.append(samples)
+        if len(samples):
+            self._held.append(samples)
         self._held_to += len(samples)
         super().feed(samples)
         self._take(self._held_to / self.sample_rate - HELD_SECONDS)
@@ -57,8 +58,8 @@ class Gate(Verifier):
             self._held_from = self._held_to = self._held_to + round(missing_seconds * self.sample_rate)
 
     def _emit(self, event: Event) -> None:
-        if self._passing is not None and len(samples := self._take(event.time)):
-            self.on_audio(self._passing, samples)
+        # All the state changes first, so that a callback that raises cannot leave the gate open.
+        speaker, samples = self._passing, self._take(event.time if self._passing is not None else 0)
         if event.kind == EventKind.SPEECH_START:
             self._after_other = False
             self._take(event.time - LEAD_SECONDS)
@@ -69,9 +70,11 @@ class Gate(Verifier):
         elif event.kind != EventKind.SCORE:
             self._passing, self._after_other = None, True
             self._take(event.time)
-        super()._emit(event)
-        if event.kind == EventKind.ACCEPT and len(samples := self._take(event.time)):
-            self.on_audio(str(event.speaker), samples)
+        try:
+            if speaker is not None and len(samples):
+                self.on_audio(speaker, samples)
+        finally:
+            super()._emit(event)
 
     def _take(self, until: float) -> Array:
         """Remove and return the held audio up to that time."""

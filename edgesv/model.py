@@ -102,8 +102,14 @@ def load_model(
     return model
 
 
+def or_default(model: Model | None) -> Model:
+    if not isinstance(model, Model | None):
+        raise ModelError(f"model must come from edgesv.load_model, and not be a {type(model).__name__}")
+    return model or _default_model()
+
+
 @cache
-def default_model() -> Model:
+def _default_model() -> Model:
     return load_model()
 
 

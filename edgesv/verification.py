@@ -9,7 +9,7 @@ from edgesv.audiofile import FilePath, stream_clip
 from edgesv.calibration import check_false_accept_rate
 from edgesv.decision import decide_clip
 from edgesv.events import Decision, Result
-from edgesv.model import Model, default_model, one_blas_thread
+from edgesv.model import Model, one_blas_thread, or_default
 from edgesv.stream import ScoreStream, Total
 from edgesv.voice_bank import VoiceBank
 from edgesv.voiceprint import Voiceprint
@@ -28,7 +28,7 @@ def verify(
     All the speech is scored as one talker's. To follow several, use a Verifier.
     """
     check_false_accept_rate(false_accept_rate)
-    model = model or default_model()
+    model = or_default(model)
     bank = VoiceBank(model, voices)
     stream = ScoreStream(bank, windows=False, total=True)
     with one_blas_thread():

@@ -9,7 +9,7 @@ from edgesv.confirm.cascade import make_decider
 from edgesv.events import Event, EventKind
 from edgesv.frontend.segments import Onset
 from edgesv.frontend.spectra import FRAME_RATE
-from edgesv.model import Model, default_model, one_blas_thread
+from edgesv.model import Model, one_blas_thread, or_default
 from edgesv.stream import Look, ScoreStream
 from edgesv.turns import TurnTracker
 from edgesv.voice_bank import VoiceBank
@@ -33,7 +33,7 @@ class Verifier:
         on_event: Callable[[Event], object] | None = None,
         false_accept_rate: float = 0.01,
     ) -> None:
-        self.model = model or default_model()
+        self.model = or_default(model)
         check_sample_rate(sample_rate, self.model.sample_rate)
         check_false_accept_rate(false_accept_rate)
         self.sample_rate, self.on_event, self._false_accept_rate = sample_rate, on_event, false_accept_rate
@@ -41,6 +41,7 @@ class Verifier:
         self._bank = self._wanted_bank = VoiceBank(self.model, voices)
         self._decider = make_decider(self.model, self.threshold, range(len(self._bank)))
         self._events: deque[Event] = deque()
+        self.speaker: str | None = None  # who is accepted, by the events delivered so far
         self._time = 0.0
         self._speaking = self._flushing = False
         self._start_stream(0.0)
@@ -53,12 +54,6 @@ class Verifier:
     @property
     def names(self) -> list[str]:
         return list(self._wanted_bank.names)
-
-    @property
-    def speaker(self) -> str | None:
-        """Who is accepted right now."""
-        index = self._decider.speaker
-        return self._bank.names[index] if index is not None and self._still_wanted(index) else None
 
     def feed(self, chunk: Chunk) -> None:
         """Any amount of audio: int16 or float in [-1, 1], shaped (n,) or (n, channels); or mono int16 bytes."""
@@ -131,7 +126,7 @@ class Verifier:
             self._queue(kind, look.time, None if voice is None else self._bank.names[voice], scores)
         if look.last:
             self._speaking = False
-            self._queue(EventKind.SPEECH_END, look.time, scores=evidence.scores)
+            self._queue(EventKind.SPEECH_END, look.time, scores=self._decider.judged or evidence.scores)
 
     def _queue(
         self, kind: EventKind, time: float, speaker: str | None = None, scores: list[float] | None = None
@@ -142,8 +137,10 @@ class Verifier:
     def _deliver(self, event: Event) -> None:
         if event.kind == EventKind.ACCEPT and not self._still_wanted(self._bank.names.index(str(event.speaker))):
             self._decider.speaker = None
-        else:
-            self._emit(event)
+            return
+        if event.kind != EventKind.SCORE:
+            self.speaker = event.speaker if event.kind == EventKind.ACCEPT else None
+        self._emit(event)
 
     def _emit(self, event: Event) -> None:
         if self.on_event:
@@ -161,5 +158,5 @@ class Verifier:
         self._bank = bank
         self._stream.set_bank(bank)
         self._tracker.set_bank(bank)
-        self._decider.voices = range(len(bank))
+        self._decider.voices, self._decider.judged = range(len(bank)), []
         self._decider.threshold = self.model.deciding_calibration.threshold(self._false_accept_rate, len(bank))

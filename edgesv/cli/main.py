@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import traceback
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -33,6 +34,10 @@ class _LazyGroup(click.Group):
             click.echo(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", err=True)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(INTERRUPTED_EXIT)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception:
+            traceback.print_exc()  # a bug of ours, which its reporter will need
         ctx.exit(ERROR_EXIT)
 
 

@@ -12,6 +12,7 @@ SHORT, MIDDLE = 0, 1
 FIRST_WAITS = (0.95, 1.75)
 URGENT_WAIT = 1.35
 ROUTINE_WAIT = 6.0
+FINAL_WAIT = 0.1
 # The cheap stage's score below which an accepted voice is in doubt, and above which another is promising.
 DOUBT = 0.0
 PROMISE = 1.0
@@ -30,7 +31,9 @@ class CascadeDecider(Decider):
         self._waited += evidence.new_seconds
         window = self._seeking(evidence) if self.speaker is None else self._following(evidence, self.speaker)
         if window is None or evidence.window_seconds[window] < MIN_SECONDS:
-            return []
+            # The last answer may have fallen short only of the margin for an unfinished utterance.
+            still_stands = evidence.last and self.judged and self._waited < FINAL_WAIT
+            return self._judge(self.judged, evidence.window_seconds[MIDDLE], last=True) if still_stands else []
         self._asked, self._waited = self._asked + 1, 0.0
         verdicts = self._judge(evidence.confirm(window), evidence.window_seconds[window], evidence.last)
         if lost := any(verdict.kind == EventKind.LOST for verdict in verdicts):
@@ -43,7 +46,7 @@ class CascadeDecider(Decider):
         window = SHORT if self._just_lost else min(evidence.windows[best], MIDDLE)
         promising = evidence.scores[best] > PROMISE
         if evidence.last:
-            wait = 0.1 if promising or not self._rejected else ROUTINE_WAIT
+            wait = FINAL_WAIT if promising or not self._rejected else ROUTINE_WAIT
         elif self._asked < len(FIRST_WAITS):
             wait = FIRST_WAITS[self._asked]
         else:

@@ -1,6 +1,7 @@
 """Networks known by name. Naming one is the only thing that makes edgesv fetch anything."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +30,7 @@ NAMED = {
 def locate(name_or_path: FilePath) -> Path:
     if isinstance(name_or_path, str) and name_or_path in NAMED:
         return fetch(NAMED[name_or_path])
-    if not Path(name_or_path).is_file():
+    if not os.path.isfile(name_or_path):
         raise ModelError(f"{name_or_path}: no such file; give an ONNX speaker network, or one of: {', '.join(NAMED)}")
     return Path(name_or_path)
 

@@ -23,6 +23,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def weighted(cls, ranks: Array, targets: Array, weights: Array) -> "Curve":
+        """From ranks, where scikit-learn would sort the scores again for each of the interval's resamples."""
         below = [np.append(0, np.bincount(ranks, weights * side).cumsum()) for side in (targets, ~targets)]
         return cls(below[0] / below[0][-1], 1 - below[1] / below[1][-1])
 

@@ -99,7 +99,7 @@ def train_network(
     torch.set_num_threads(threads)
     rng = np.random.default_rng(seed)
     network = _Network(settings, crops.bands, crops.classes)
-    matrices = [layer.weight for layer in list(network.layers)[1:]] + [network.projection.weight]
+    matrices = [p for p in (*network.layers.parameters(), network.projection.weight) if p.ndim == 2][1:]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     optimizers = [
         torch.optim.Muon(matrices, LEARNING_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),

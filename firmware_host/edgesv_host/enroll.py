@@ -11,7 +11,7 @@ from edgesv.cli import options
 from edgesv.enrollment import TARGET_SECONDS
 from edgesv_host.commands import channel_option, device_option
 from edgesv_host.microphone import TICK_SECONDS, Gap, Microphone
-from edgesv_host.saving import Destination, destination_options
+from edgesv_host.saving import Destination, announce, destination_options
 
 PROMPTS = (
     "Please turn the kitchen lights down, and put on some quiet jazz while I chop the vegetables.",
@@ -60,11 +60,7 @@ def enroll(
     """
     destination = Destination(edgesv.Store(store_path), name, add, replace, keep_audio)
     model = edgesv.load_model(model_path, backend="numpy", confirm=confirm)
-    voice = destination.enroll(files or [_record(model, device, channel)], model)
-    if as_json:
-        options.print_json({"name": voice.name, "speech_seconds": voice.speech_seconds, "model": voice.model_id})
-    else:
-        click.echo(f"Enrolled {voice.name} from {voice.speech_seconds:.0f} s of speech.")
+    announce(destination.enroll(files or [_record(model, device, channel)], model), as_json)
 
 
 def _record(model: edgesv.Model, device: str | None, channel: int | None) -> Array:

@@ -132,6 +132,8 @@ class Microphone:
     def __iter__(self) -> Iterator[Array | Gap]:
         health = InputHealth(self.sample_rate)
         while not self._closed.is_set():
+            if not self._thread.is_alive() and not self._closed.is_set():
+                raise AudioError("capture from the microphone has failed for good")
             with self._changed:
                 self._changed.wait_for(lambda: self._queue, TICK_SECONDS)
                 item = self._queue.popleft() if self._queue else np.zeros(0, np.float32)
@@ -147,6 +149,7 @@ class Microphone:
             )
         for item in self:
             deliver(item, verifier)
+        verifier.interrupt()
 
     def _opened(self) -> dict[str, Any]:
         opened = self._process.answer()
@@ -173,7 +176,7 @@ class Microphone:
             with self._process:
                 try:
                     opened = self._opened()
-                except AudioError:
+                except (AudioError, ValueError):
                     continue
                 logger.warning("the microphone '%s' is back", self.name)
                 self._put(Gap(time.monotonic() - since))

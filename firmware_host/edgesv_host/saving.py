@@ -9,6 +9,8 @@ import click
 
 import edgesv
 from edgesv.arrays import Array
+from edgesv.cli import options
+from edgesv.enrollment_checks import check_extendable
 
 
 def destination_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,7 +34,7 @@ class Destination:
         if self.add and self.replace:
             raise click.UsageError("choose --add or --replace, not both")
         if self.add:
-            self.store.load(self.name)
+            check_extendable(self.store.load(self.name))
         elif self.name in self.store and not self.replace:
             raise edgesv.VoiceError(f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace")
 
@@ -47,3 +49,10 @@ class Destination:
             return self.store.update(self.name, build)
         self.store.save(voice := build(None), replace=self.replace)
         return voice
+
+
+def announce(voice: edgesv.Voiceprint, as_json: bool) -> None:
+    if as_json:
+        options.print_json({"name": voice.name, "speech_seconds": voice.speech_seconds, "model": voice.model_id})
+    else:
+        click.echo(f"Enrolled {voice.name} from {voice.speech_seconds:.0f} s of speech.")

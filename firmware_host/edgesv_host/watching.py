@@ -2,7 +2,8 @@
 
 import logging
 
-from edgesv import Model, Store, VoiceError, Voiceprint
+from edgesv import EdgeSVError, Model, Store, VoiceError, Voiceprint
+from edgesv.voice_building import fit_to_model
 
 logger = logging.getLogger("edgesv")
 
@@ -11,7 +12,8 @@ class VoiceWatcher:
     def __init__(self, store: Store, model: Model) -> None:
         self._store, self._model = store, model
         self._revision = store.revision()
-        self.voices = self._load()
+        self._fitted = {voice.identity: voice.without_audio() for voice in store.each_voice(model)}
+        self.voices = sorted(self._fitted.values(), key=lambda voice: voice.name)
         if not self.voices:
             logger.warning("no voices in %s, so no one is accepted until you run: edgesv enroll NAME", store.path)
 
@@ -20,7 +22,7 @@ class VoiceWatcher:
         try:
             if (revision := self._store.revision()) == self._revision:
                 return False
-            self._revision, self.voices = revision, self._load()
+            self._revision, self.voices = revision, self._reload()
         except VoiceError as error:
             if self._revision is None:
                 return False
@@ -28,6 +30,14 @@ class VoiceWatcher:
             self._revision, self.voices = None, []
         return True
 
-    def _load(self) -> list[Voiceprint]:
-        voices = (voice.without_audio() for voice in self._store.each_voice(self._model))
-        return sorted(voices, key=lambda voice: voice.name)
+    def _reload(self) -> list[Voiceprint]:
+        """Saves nothing: two programs with different models would rebuild each other's voices for ever."""
+        known, self._fitted = self._fitted, {}
+        for voice in self._store.each_voice():
+            try:
+                fitted = known.get(voice.identity) or fit_to_model(voice, self._model).without_audio()
+            except EdgeSVError as error:
+                logger.warning("%s", error)
+            else:
+                self._fitted[voice.identity] = fitted
+        return sorted(self._fitted.values(), key=lambda voice: voice.name)

@@ -17,7 +17,7 @@ from edgesv.enrollment import TARGET_SECONDS
 from edgesv.errors import require
 from edgesv.model import Backend
 from edgesv_host.enroll import PROMPTS
-from edgesv_host.saving import Destination, destination_options
+from edgesv_host.saving import Destination, announce, destination_options
 from edgesv_host.service import HEARTBEAT_SECONDS, Heartbeat, until_stopped
 from edgesv_host.watching import VoiceWatcher
 
@@ -130,6 +130,7 @@ async def _serve(proxy: "Proxy", addresses: list["Address"], store: Path) -> Non
 @options.model_option
 @options.confirm_option
 @options.store_option
+@options.json_option
 def wyoming_enroll(
     name: str,
     satellite: str | None,
@@ -140,6 +141,7 @@ def wyoming_enroll(
     model_path: Path | None,
     confirm: str | None,
     store_path: Path | None,
+    as_json: bool,
 ) -> None:
     """Enroll a voice through a satellite's own microphone.
 
@@ -156,8 +158,7 @@ def wyoming_enroll(
     clips = asyncio.run(_gather(destination.store.path.absolute(), satellite, timeout, model))
     if not click.confirm(f"Was all of that {name}, and no one else?", err=True):
         raise edgesv.EnrollmentError("not confirmed, so nothing was saved")
-    voice = destination.enroll(clips, model)
-    click.echo(f"Enrolled {voice.name} from {voice.speech_seconds:.0f} s of speech.")
+    announce(destination.enroll(clips, model), as_json)
 
 
 async def _gather(store: Path, satellite: str | None, timeout: int, model: edgesv.Model) -> list[Array]:

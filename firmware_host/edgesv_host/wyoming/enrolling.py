@@ -82,18 +82,21 @@ class EnrollmentDesk:
             finally:
                 self._command = None
 
-    async def take(self, satellite: Satellite, request: Request, text: str) -> bool:
-        """Whether this request went to an enrollment, and so is not a command."""
-        command = self._command
-        if not (command and request.audio and self._wanted in (None, *satellite) and self._chosen in (None, satellite)):
-            return False
+    def claim(self, satellite: Satellite) -> Link | None:
+        """The enrollment that a request starting now belongs to. It is then no command, even if that expires."""
+        if self._command and self._wanted in (None, *satellite) and self._chosen in (None, satellite):
+            self._chosen = satellite
+            return self._command
+        return None
+
+
+async def hand_over(command: Link, satellite: Satellite, request: Request, text: str) -> None:
+    if request.audio:
         check_sample_rate(request.rate, Recorder.sample_rate)
-        self._chosen = satellite
         samples = Intake(request.rate, Recorder.sample_rate).convert(np.concatenate(request.audio))
         payload = np.round(np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
         with suppress(LinkError):
             await command.write(Event("heard", {"satellite": str(satellite), "text": text}, payload))
-        return True
 
 
 @asynccontextmanager

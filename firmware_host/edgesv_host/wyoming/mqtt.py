@@ -23,7 +23,8 @@ class Publisher:
     def __init__(self, url: str, node: str) -> None:
         try:
             parts = urlsplit(url)
-            port = parts.port or PORTS[parts.scheme]
+            usual_port = PORTS[parts.scheme]
+            port = parts.port or usual_port
         except (ValueError, KeyError) as error:
             raise EdgeSVError("--mqtt takes an address like mqtt://user@host:1883 or mqtts://host") from error
         self._node, self._state, self._status = node, f"edgesv/{node}/speaker", f"edgesv/{node}/status"

@@ -12,7 +12,7 @@ from wyoming.event import Event
 
 from edgesv import EdgeSVError, Model, Verifier
 from edgesv_host.watching import VoiceWatcher
-from edgesv_host.wyoming.enrolling import EnrollmentDesk, Satellite
+from edgesv_host.wyoming.enrolling import EnrollmentDesk, Satellite, hand_over
 from edgesv_host.wyoming.link import Address, Link, LinkError
 from edgesv_host.wyoming.request import Request, main_speaker, sole_speaker
 
@@ -86,6 +86,7 @@ class Proxy:
             raise LinkError(f"{UPSTREAM} sent malformed info") from error
 
     async def _serve_request(self, client: Link, first: Event, satellite: Satellite) -> None:
+        enrollment = self.desk.claim(satellite)
         await self._refresh()
         with ExitStack() as stack:
             upstream, request = await self.upstream.connect(UPSTREAM), Request(self._verifier)
@@ -103,7 +104,8 @@ class Proxy:
                 raise LinkError(f"the request did not end within {REQUEST_SECONDS:.0f} s") from error
             await request.finish()
             transcript = await _wait_for(answer, TRANSCRIBE_SECONDS)
-        if await self.desk.take(satellite, request, str(transcript.data.get("text", ""))):
+        if enrollment:
+            await hand_over(enrollment, satellite, request, str(transcript.data.get("text", "")))
             await client.write(Transcript("").event())
             return
         await self._refresh()

@@ -11,11 +11,11 @@ from wyoming.event import Event as WyomingEvent
 from edgesv import AudioError, Event, EventKind, Verifier
 from edgesv.arrays import Array
 from edgesv.audio import check_sample_rate
-from edgesv.decision import KEEP
 from edgesv_host.pcm import PcmDecoder
 
 MAX_SECONDS = 120
 MAX_CHUNKS = 50_000
+PLAUSIBLE_SCORE = 1.5
 logger = logging.getLogger("edgesv")
 
 
@@ -90,7 +90,7 @@ def sole_speaker(events: list[Event]) -> str | None:
         looks += event.kind == EventKind.SCORE
         if event.kind == EventKind.SPEECH_END:
             # An utterance too short to be rejected can still be long enough for a command.
-            if not vouched and looks > 1 and event.scores.get(speaker, KEEP) <= KEEP:
+            if not vouched and looks > 1 and event.scores.get(speaker, 0) < PLAUSIBLE_SCORE:
                 return None
             vouched, looks = False, 0
     return speaker
