@@ -5,21 +5,24 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgesv.events import Decision, EventKind
+from edgesv.stream import LONGEST_WINDOW_SECONDS
 from edgesv.turns import Evidence
 
 MIN_SECONDS = 0.4  # below this nothing is decided
 ENOUGH_SECONDS = 1.0  # a finished utterance this long that is not accepted is rejected
 PATIENCE_SECONDS = 6.0  # and so is an unfinished one this long
 CLEARLY_NOT = -4.0
-KEEP = -1.0  # an acceptance lasts while the score is above this, far below any threshold, so it cannot flap
+# An acceptance lasts while the score is above KEEP, or HYSTERESIS below the threshold if that is lower.
+KEEP = 0.5
+HYSTERESIS = 2.7
 # Before an utterance ends, the threshold is higher by up to EARLY_MARGIN, which is gone at EARLY_SECONDS.
 EARLY_MARGIN = 2.0
 EARLY_SECONDS = 4.0
 LEAD = 1.0  # meanwhile the best voice must also lead the next by this
 TAKEOVER_LEAD = 3.0
 # Speech that goes on unaccepted raises the threshold, so that talking on does not buy a stranger more chances.
-PERSISTENCE_FREE_SECONDS = 5.0
-PERSISTENCE_SLOPE = 1.5
+PERSISTENCE_FREE_SECONDS = 2.5
+PERSISTENCE_SLOPE = 1.0
 PERSISTENCE_LIMIT = 3.0
 PERSISTENCE_HALF_LIFE = 2.0  # seconds of silence after an utterance
 
@@ -30,11 +33,18 @@ class Verdict(NamedTuple):
     scores: list[float]
 
 
+def persistence_penalty(seconds: float) -> float:
+    if seconds <= PERSISTENCE_FREE_SECONDS:
+        return 0.0
+    return min(PERSISTENCE_LIMIT, PERSISTENCE_SLOPE * math.log(seconds / PERSISTENCE_FREE_SECONDS))
+
+
 def decide_clip(best_score: float, seconds: float, threshold: float) -> Decision:
     """For speech that has ended."""
     if seconds < MIN_SECONDS:
         return Decision.UNDECIDED
-    if best_score >= threshold:
+    # As for a stream that has just filled its longest window: the threshold was fitted on those.
+    if best_score - persistence_penalty(min(seconds, LONGEST_WINDOW_SECONDS)) >= threshold:
         return Decision.ACCEPT
     return Decision.REJECT if seconds >= ENOUGH_SECONDS or best_score < CLEARLY_NOT else Decision.UNDECIDED
 
@@ -76,13 +86,14 @@ class Decider:
             return []
         self.judged, best = scores, max(self.voices, key=scores.__getitem__)
         early = 0.0 if last else EARLY_MARGIN * max(0.0, 1 - seconds / EARLY_SECONDS)
-        standing = scores[best] - early - self._persistence_penalty()
+        standing = scores[best] - early - persistence_penalty(self._unaccepted_seconds)
         if standing > self.closest:
             self.closest = standing
         verdicts = []
         if self.speaker is not None:
             held = scores[self.speaker]
-            if held > KEEP and not (standing >= self.threshold and scores[best] > held + TAKEOVER_LEAD):
+            kept = held > min(KEEP, self.threshold - HYSTERESIS)
+            if kept and not (standing >= self.threshold and scores[best] > held + TAKEOVER_LEAD):
                 return []
             verdicts.append(Verdict(EventKind.LOST, self.speaker, scores))
             self.speaker = None
@@ -94,11 +105,6 @@ class Decider:
             self._rejected = True
             verdicts.append(Verdict(EventKind.REJECT, None, scores))
         return verdicts
-
-    def _persistence_penalty(self) -> float:
-        if self._unaccepted_seconds <= PERSISTENCE_FREE_SECONDS:
-            return 0.0
-        return min(PERSISTENCE_LIMIT, PERSISTENCE_SLOPE * math.log(self._unaccepted_seconds / PERSISTENCE_FREE_SECONDS))
 
 
 def _hopeless(score: float, seconds: float, last: bool) -> bool:

@@ -11,11 +11,11 @@ from edgesv.verification import verify
 from edgesv.voice_building import Units, clip_samples, enroll_system, units_of
 from edgesv.voiceprint import AUDIO_RATE, Voiceprint
 
-MAX_CLIPPED_SHARE = 0.03
+MAX_CLIPPED_SHARE = 0.05  # clean speech has about 0.01
 NARROWBAND_DB = -32.0
 MIN_VOICE_UNITS = 2
-TWO_VOICES_SCORE = -4.0
-OTHER_PERSON_SCORE = -9.0
+TWO_VOICES_SCORE = -3.5
+OTHER_PERSON_SCORE = -7.0
 
 
 def check_recording(clip: Array, label: str, wideband: bool) -> None:

@@ -10,13 +10,14 @@ import numpy as np
 from edgesv.arrays import Array, unit_rows
 from edgesv.confirm.clips import ClipEmbedder
 from edgesv.frontend.features import HOP_FRAMES, FeatureStream, Hop
-from edgesv.frontend.segments import Block, Onset, Segmenter
+from edgesv.frontend.segments import BLOCK_FRAMES, Block, Onset, Segmenter
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.voice_bank import VoiceBank
 
 # The short, the middle and the long window, in blocks: 1.4, 2.8 and 8.4 seconds of speech.
 WINDOW_BLOCKS = (7, 14, 42)
 RING_BLOCKS = WINDOW_BLOCKS[-1]
+LONGEST_WINDOW_SECONDS = RING_BLOCKS * BLOCK_FRAMES / FRAME_RATE
 BUFFERED_HOPS = 32
 CONFIRM_LEAD_FRAMES = 30
 CLIP_PIECE_SECONDS = 10

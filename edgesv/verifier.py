@@ -48,7 +48,7 @@ class Verifier:
 
     @property
     def threshold(self) -> float:
-        """The score that a finished utterance needs, with the present voices."""
+        """The score that a short, finished utterance needs, with the present voices."""
         return self.model.deciding_calibration.threshold(self._false_accept_rate, len(self._wanted_bank))
 
     @property

@@ -13,7 +13,7 @@ from edgesv.confirm.network import SpeakerNetwork
 from edgesv.errors import EnrollmentError, VoiceError
 from edgesv.frontend.features import FeatureStream
 from edgesv.frontend.segments import hear_speech
-from edgesv.frontend.spectra import FRAME_RATE
+from edgesv.frontend.spectra import FRAME_RATE, MelAnalyzer
 from edgesv.model import Model, one_blas_thread
 from edgesv.system import System
 from edgesv.voiceprint import AUDIO_RATE, Voiceprint
@@ -22,6 +22,8 @@ MEASURES = "measures"
 # The owner's own audio at these speeds is a stranger who shares the microphone, the room and the words.
 STRANGER_SPEEDS = (0.88, 1.13)
 STRANGER_SECONDS = 12
+FALL_FRAMES = 10
+DRY_FALL_DB = 8.0
 CONFIRM_PIECE_SECONDS = 3.5
 
 # For each system, the kernel's statistics of consecutive half-pieces of speech: (units, statistics_size).
@@ -61,7 +63,8 @@ def build_voice(name: str, clips: Sequence[Array], model: Model) -> Voiceprint:
             raise EnrollmentError(f"the audio for '{name}' holds next to no speech")
         strangers = _strangers(model, recordings) if self_test else []
         arrays: Arrays = {}
-        measures = [math.log(len(frames) / FRAME_RATE)]
+        spoken = [recording for recording, speech in zip(recordings, heard, strict=True) if len(speech.frames)]
+        measures = [math.log(len(frames) / FRAME_RATE), max(smear(model, recording) for recording in spoken)]
         for system, units, *others in zip(model.systems, units_of(model, frames), *strangers, strict=True):
             voice = enroll_system(system, units)
             arrays |= prefixed(system.name, voice)
@@ -73,6 +76,19 @@ def build_voice(name: str, clips: Sequence[Array], model: Model) -> Voiceprint:
         if model.network:
             arrays |= _confirm_arrays(recordings, model, model.network)
     return Voiceprint(name, model.id, sum(speech.talking_seconds for speech in heard), arrays, tuple(clips))
+
+
+def smear(model: Model, recording: Array) -> float:
+    """By how many dB loud sounds fail to die away as they do at a close microphone.
+
+    Echo and noise fill those gaps. They also make everyone in that place sound more alike.
+    """
+    analyzer = MelAnalyzer(model.frontend)
+    parts = np.array_split(recording, 1 + len(recording) // (30 * model.sample_rate))
+    decibels = np.concatenate([analyzer(part).mean(axis=1) for part in parts]) * (10 / math.log(10))
+    before, after = decibels[:-FALL_FRAMES], decibels[FALL_FRAMES:]
+    falls = (before - after)[before > np.percentile(before, 95) - 15]
+    return max(0.0, DRY_FALL_DB - float(np.percentile(falls, 90)))
 
 
 def enroll_system(system: System, units: Array) -> Arrays:

@@ -27,7 +27,7 @@ class Layer:
 @dataclass(frozen=True)
 class Settings:
     layers: tuple[Layer, ...]
-    size: int = bounded(192, 2, 2048)  # of the embedding that training classifies, and then discards
+    size: int = bounded(192, 2, 2048)  # of the embedding that training classifies
     steps: int = bounded(6000, 1, 10**8)
     speeds: tuple[float, ...] = bounded((0.9, 1.0, 1.1), 0.7, 1.4)
 
@@ -79,7 +79,7 @@ def layer_shapes(settings: Settings, bands: int) -> list[LayerShape]:
 class Network(Kernel[Settings]):
     """The memory holds each layer's latest inputs as (history, bands, channels), so nothing is computed twice."""
 
-    quantized = ("weight",)
+    quantized = ("weight", "projection")
 
     @cached_property
     def shapes(self) -> list[LayerShape]:

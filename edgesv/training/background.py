@@ -31,7 +31,9 @@ def train_scorer(folder: Path, system: SystemSettings, kernel: Kernel[Any], mate
         totals = material.workers.sum("vectors", _write_vectors, tasks)
         parameters["centre"] = centre = (totals["sum"] / totals["count"]).astype(np.float32)
         if system.whitened_size:
-            parameters["whitening"] = _whitening(files, centre, system.whitened_size, material)
+            parameters["whitening"] = _whitening(
+                files, centre, system.whitened_size, kernel.parameters.get("projection"), material
+            )
         parameters["nuisance"] = _nuisance_directions(files, scorer, system.nap_rank, material)
         share = min(1.0, system.background / float(totals["count"][0]))
         background = scorer.without_nuisance(_even_sample(files, scorer, share))
@@ -66,15 +68,27 @@ def _within_speaker(vectors: Array, labels: Array) -> Array:
     return residuals
 
 
-def _whitening(files: list[Path], centre: Array, size: int, material: Material) -> Array:
-    """(size, raw size): evens out the variation within speakers, then keeps the directions that vary most."""
+def _whitening(files: list[Path], centre: Array, size: int, projection: Array | None, material: Material) -> Array:
+    """(size, raw size): evens out the variation within speakers, then keeps the directions that vary most.
+
+    Where the kernel learned a `projection` of its own, a quarter of the rows and half of the variance come from that.
+    It tells apart voices on one microphone better, and the whitened part holds up better from session to session.
+    """
     if len(centre) > MAX_WHITENED_INPUT:
         raise DataError(f"whitening takes vectors of at most {MAX_WHITENED_INPUT} values, not {len(centre)}; use NAP")
     scatter = material.workers.sum("whitening", _scatters, [(file, centre) for file in files])
     variances, directions = np.linalg.eigh(scatter["within"])
     evening = directions / np.sqrt(variances / variances.mean() + WHITENING_SMOOTHING)
-    kept = np.linalg.eigh(evening.T @ scatter["total"] @ evening)[1][:, ::-1][:, :size]
-    return (evening @ kept).T.astype(np.float32)
+    if projection is None:
+        return _main_directions(evening.T, scatter["total"], size)
+    shares = (evening.T, size - size // 4), (projection, size // 4)
+    return np.vstack([_main_directions(rows, scatter["total"], count) for rows, count in shares])
+
+
+def _main_directions(rows: Array, scatter: Array, count: int) -> Array:
+    """The `count` orthogonal mixtures of `rows` with the most variance, which is then scaled to a fixed total."""
+    variances, mixtures = (part[..., ::-1][..., :count] for part in np.linalg.eigh(rows @ scatter @ rows.T))
+    return (mixtures.T @ rows * np.sqrt(np.trace(scatter) / variances.sum())).astype(np.float32)
 
 
 def _scatters(file: Path, centre: Array) -> Arrays:

@@ -23,7 +23,7 @@ KNOT_SECONDS = np.array([0.25, 0.5, 1, 2, 4, 8, 16])
 RATES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 LEAST_FALSE_ACCEPTS = 10  # a rate with fewer than this behind it is extrapolated instead
 LENGTH_CLASSES = (1.5, 5.0)
-FUSION_COST = 0.1
+FUSION_COST = 0.005  # strong shrinkage, because thousands of trials come from a few dozen speakers
 
 
 def calibrate(

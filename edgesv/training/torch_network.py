@@ -71,10 +71,7 @@ class _Network(nn.Module):
 
     @torch.no_grad()
     def arrays(self) -> Arrays:
-        """The runtime's parameters, with every normalization folded into the weights beside it.
-
-        The projection is left out: whitening the pooled moments carries over to new speakers better.
-        """
+        """The runtime's parameters, with every normalization folded into the weights beside it."""
         tensors = {"gate": self.gate.weight[0], "gate_bias": self.gate.bias}
         for index, layer in enumerate(self.layers):
             assert isinstance(layer, _Layer)
@@ -82,6 +79,8 @@ class _Network(nn.Module):
         first = tensors["weight0"]
         tensors["weight0"] = (first.view(len(first), -1, INPUT_CHANNELS) * self.get_buffer("input_gain")).flatten(1)
         tensors["pooled_gain"] = _folded_norm(self.pooled_norm)[0]
+        assert self.vector_norm.running_var is not None
+        tensors["projection"] = self.projection.weight / self.vector_norm.running_var.sqrt()[:, None]
         return {name: tensor.detach().contiguous().numpy().copy() for name, tensor in tensors.items()}
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -72,6 +73,9 @@ def start_workers(jobs: int | None = None, scheduler: str | None = None) -> Iter
                 raise EdgeSVError(f"no Dask scheduler answers at {scheduler}: {error}") from error
             stack.enter_context(joblib.parallel_config(backend="dask"))
             jobs = max(2, sum(client.nthreads().values()))
+        # joblib renews a worker whose memory has grown, which loses nothing, but warns.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "A worker stopped")
         columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
         console = Console(stderr=True)
         progress = stack.enter_context(Progress(*columns, console=console, disable=not console.is_terminal))

@@ -9,16 +9,12 @@ def accumulate(kernel: Network, frames: Value, memory: list[Value]) -> Value:
     spectra = frames.slice(1, kernel.frontend.cepstral_size)
     x = spectra.reshape(-1, INPUT_CHANNELS, kernel.frontend.mel_bands).op("Transpose", perm=[0, 2, 1])
     for index, shape in enumerate(kernel.shapes):
-        taps = x
+        known = x
         if shape.history:
             known = concat([memory[slot], x], axis=0)
             memory[slot] = known.slice(0, -shape.history)
             slot += 1
-            starts = range(0, shape.history + 1, shape.dilation)
-            taps = concat([known.slice(0, start, start - shape.history or END) for start in starts], axis=2)
-        weight = parameter(f"weight{index}").reshape(0, shape.time_taps, shape.band_taps, -1)
-        weight = weight.op("Transpose", perm=[2, 1, 3, 0]).reshape(-1, shape.channels)
-        y = _band_patches(taps, shape).op("Gemm", weight, parameter(f"bias{index}"))
+        y = _patches(known, shape).op("Gemm", parameter(f"weight{index}"), parameter(f"bias{index}"), transB=1)
         y = y.reshape(-1, shape.bands, shape.channels)
         x = (y + x if shape.residual else y).op("Relu")
     hidden = x.reshape(0, -1)
@@ -26,13 +22,17 @@ def accumulate(kernel: Network, frames: Value, memory: list[Value]) -> Value:
     return concat([gates.sum(1, keep=True), gates @ hidden, gates @ (hidden * hidden)], axis=1).reshape(-1)
 
 
-def _band_patches(taps: Value, shape: LayerShape) -> Value:
-    """(steps, bands, time_taps * channels) -> (steps * out bands, fan_in), ordered by band, time and channel."""
+def _patches(x: Value, shape: LayerShape) -> Value:
+    """(history + steps, bands, channels) -> (steps * out bands, fan_in): what each output sees, as one row."""
     if pad := shape.band_padding:
-        taps = taps.op("Pad", ints(0, pad, 0, 0, pad, 0))
-    if shape.band_taps != shape.in_bands or pad:
-        taps = taps.take(np.arange(shape.bands)[:, None] * shape.band_stride + np.arange(shape.band_taps), axis=1)
-    return taps.reshape(-1, shape.fan_in)
+        x = x.op("Pad", ints(0, pad, 0, 0, pad, 0))
+    if pad or shape.band_taps != shape.in_bands:
+        x = x.take(np.arange(shape.bands)[:, None] * shape.band_stride + np.arange(shape.band_taps), axis=1)
+    rows = x.reshape(-1, shape.band_taps * shape.in_channels)
+    if not shape.history:
+        return rows
+    starts = range(0, shape.history + 1, shape.dilation)
+    return concat([rows.slice(0, at * shape.bands, (at - shape.history) * shape.bands or END) for at in starts], axis=1)
 
 
 def vectors(kernel: Network, statistics: Value) -> Value:
