@@ -1,0 +1,44 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN = .venv/bin
+
+.PHONY: demo test lint model
+
+demo: .venv/base
+	$(BIN)/edgesv demo
+
+test: .venv/dev
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# CAMPPLUS is "campplus", or the path of that network, for which the bundle gets a calibration too.
+CAMPPLUS ?= campplus
+SOUNDS = --noise $(DATA)/noise/train --rooms $(DATA)/rooms/train
+# glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
+model: export MALLOC_MMAP_THRESHOLD_ = 4000000000
+model: export MALLOC_TRIM_THRESHOLD_ = 4000000000
+model: .venv/network
+	$(BIN)/edgesv train default $(DATA)/speech/train $(SOUNDS) --out build/trained
+	$(BIN)/edgesv export build/trained --out build/bundle
+	$(BIN)/edgesv calibrate $(DATA)/speech/train --speakers build/trained/held-out.txt $(SOUNDS) \
+		--model build/bundle --confirm $(CAMPPLUS) --out models/edgesv_models/default
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[mic]' >/dev/null 2>&1 \
+		|| echo "PyAudio needs portaudio19-dev to build, so the microphone tests will skip."
+	touch $@
+
+.venv/network: .venv/base
+	$(BIN)/pip install --quiet --editable '.[network,confirm]'
+	touch $@

@@ -1,0 +1,122 @@
+import hashlib
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import edgesv
+from edgesv.confirm import download
+from edgesv.confirm.network import SpeakerNetwork
+from support import conversation, decisions, hiss, owner, run, stranger, stream
+
+
+def write_network(path, seed=0, names=("x", "embedding"), **metadata):
+    """Each mel bin's mean absolute deviation, centred and projected at random."""
+    weights = np.random.default_rng(seed).standard_normal((80, 32), np.float32)
+    nodes = [
+        helper.make_node("Abs", [names[0]], ["size"]),
+        helper.make_node("ReduceMean", ["size"], ["spread"], axes=[1], keepdims=0),
+        helper.make_node("MatMul", ["spread", "weights"], [names[1]]),
+    ]
+    ends = [
+        [helper.make_tensor_value_info(n, TensorProto.FLOAT, s)]
+        for n, s in zip(names, ([1, "T", 80], [1, 32]), strict=True)
+    ]
+    graph = helper.make_graph(
+        nodes, "tiny", *ends, [numpy_helper.from_array(weights - weights.mean(axis=0), "weights")]
+    )
+    network = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(network, metadata)
+    onnx.save(network, path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def calibrated(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("confirm")
+    network = write_network(folder / "tiny.onnx")
+    run("calibrate", corpus, "--confirm", network, "--out", folder / "bundle", "--homes", 1, "--margin", 0, "--jobs", 1)
+    return folder / "bundle", network
+
+
+@pytest.fixture
+def counted(calibrated, monkeypatch):
+    model, lengths, embed = edgesv.load_model(calibrated[0], confirm=calibrated[1]), [], SpeakerNetwork.embed
+    monkeypatch.setattr(
+        SpeakerNetwork, "embed", lambda self, x, rate: lengths.append(len(x) / rate) or embed(self, x, rate)
+    )
+    return model, lengths
+
+
+def test_a_network_is_known_by_what_it_computes(calibrated, tmp_path):
+    same = write_network(tmp_path / "same.onnx", names=("feats", "embs"))
+    assert edgesv.load_model(calibrated[0], confirm=same).network.framework == "3d-speaker"
+    for bundle, network in ((None, same), (calibrated[0], write_network(tmp_path / "other.onnx", seed=1))):
+        with pytest.raises(edgesv.ModelError, match="edgesv calibrate"):
+            edgesv.load_model(bundle, confirm=network)
+
+
+def test_metadata_or_input_names_choose_the_features(tmp_path):
+    plain, named, stated = (
+        SpeakerNetwork(write_network(tmp_path / "n.onnx", **options))
+        for options in ({}, {"names": ("feats", "embs")}, {"framework": "wespeaker", "normalize_samples": "0"})
+    )
+    assert [network.framework for network in (plain, named, stated)] == ["3d-speaker", "wespeaker", "wespeaker"]
+    np.testing.assert_array_equal(named.probe(), stated.probe())
+    assert plain.probe() @ named.probe() < 0.999
+
+
+def test_a_network_that_cannot_load_is_an_error(tmp_path):
+    (tmp_path / "junk.onnx").write_text("junk")
+    for name in ("junk.onnx", "missing.onnx", write_network(tmp_path / "8k.onnx", sample_rate="8000")):
+        with pytest.raises(edgesv.ModelError, match="onnx"):
+            edgesv.load_model(confirm=tmp_path / name)
+
+
+def test_enrolled_voices_gain_the_second_stage(counted, ana):
+    model, lengths = counted
+    assert edgesv.verify([ana], owner(), model=model).speaker == "ana"
+    lengths.clear()
+    assert edgesv.verify([ana], stranger(), model=model).decision == "reject"
+    assert len(lengths) == 1
+    with pytest.raises(edgesv.VoiceError, match="enroll again"):
+        edgesv.verify([ana.without_audio()], owner(), model=model)
+
+
+def test_the_network_runs_before_any_accept_on_bounded_audio_and_never_on_silence(counted, ana):
+    (model, lengths), asked = counted, []
+    verifier = edgesv.Verifier([ana], model=model, on_event=lambda event: asked.append((event.kind, len(lengths))))
+    lengths.clear()
+    verifier.feed(hiss(20))
+    assert not lengths
+    verifier.feed(conversation())
+    assert all(count for kind, count in asked if kind == "accept")
+    assert max(lengths) < 6.5 and sum(lengths) < len(conversation()) / 16000
+
+
+def test_the_cascade_follows_the_conversation_however_it_is_cut(counted, ana):
+    small, large = (stream([ana], conversation(), counted[0], size=size) for size in (777, 100_000))
+    assert small == large
+    assert [kind for kind, _ in decisions(small) if kind != "reject"] == ["accept", "accept", "lost", "accept"]
+
+
+def test_a_download_happens_once_and_is_checked(tmp_path, monkeypatch):
+    import huggingface_hub
+
+    path, calls = tmp_path / "network", []
+
+    def fetch(*arguments, **_):
+        calls.append(arguments)
+        path.write_bytes(b"weights")
+        return str(path)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fetch)
+    monkeypatch.setattr(
+        huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(path) if path.exists() else None
+    )
+    file = download.HubFile("someone/networks", "main", "network", hashlib.sha256(b"weights").hexdigest())
+    assert download.fetch(file) == download.fetch(file) == path and len(calls) == 1
+    path.write_bytes(b"changed")
+    with pytest.raises(edgesv.ModelError, match="checksum"):
+        download.fetch(file)

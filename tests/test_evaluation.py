@@ -1,0 +1,124 @@
+import re
+import shutil
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from sklearn.metrics import roc_curve
+
+import edgesv
+from edgesv.evaluation.conditions import Condition
+from edgesv.evaluation.metrics import Curve, cllr, eer_interval
+from edgesv.evaluation.trials import read_trials
+from edgesv.training.corpus import read_corpus
+from support import RATE, enrollment, hiss, owner, run, run_json, stranger, stream, write_wav
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("decimals", [0, 1, 6])
+def test_eer_and_min_dcf_agree_with_independent_computations(seed, decimals):
+    rng = np.random.default_rng(seed)
+    targets = rng.random(400) < 0.3
+    scores = (rng.normal(size=400) + 1.5 * targets).round(decimals)
+    false_accepts, hits, _ = roc_curve(targets, scores)
+    eer = brentq(lambda x: 1 - x - np.interp(x, false_accepts, hits), 0, 1)
+    cost = min(0.1 * (scores[targets] < t).mean() + 0.99 * (scores[~targets] >= t).mean() for t in [*scores, np.inf])
+    curve = Curve.of(scores, targets)
+    assert (curve.eer(), curve.raw_min_dcf(), curve.min_dcf()) == pytest.approx((100 * eer, cost, 10 * cost), abs=1e-6)
+
+
+def test_scores_that_say_nothing():
+    scores, targets = np.zeros(10), np.arange(10) < 3
+    curve = Curve.of(scores, targets)
+    assert (curve.eer(), curve.min_dcf(), cllr(scores, targets)) == pytest.approx((50, 1, 1))
+
+
+def test_repeating_the_trials_does_not_narrow_the_interval():
+    rng = np.random.default_rng(0)
+    enrolled, tested = rng.integers(8, size=(2, 600))
+    columns = rng.normal(size=600) + 2 * (enrolled == tested), enrolled == tested, enrolled, tested
+    low, high = eer_interval(*columns)
+    assert low < Curve.of(*columns[:2]).eer() < high
+    assert eer_interval(*(np.tile(column, 5) for column in columns)) == pytest.approx((low, high))
+
+
+def test_noise_is_added_at_the_stated_snr_from_the_seed():
+    first, again, other = (Condition((), [hiss(9, 1)], 5, seed=seed).apply("u", owner()) for seed in (1, 1, 2))
+    assert 10 * np.log10(np.mean(owner() ** 2) / np.mean((first - owner()) ** 2)) == pytest.approx(5, abs=0.01)
+    assert (first == again).all() and (first != other).any()
+    assert (Condition((), [hiss(9, 1)], 5).apply("u", owner(), enrolling=True) == owner()).all()
+
+
+@pytest.fixture
+def kaldi(tmp_path):
+    folder = tmp_path / "<b>data"
+    write_wav(folder / "my audio" / "a.wav", np.concatenate([enrollment()[: 20 * RATE], owner()]), subtype="FLOAT")
+    write_wav(folder / "b.wav", stranger(), subtype="FLOAT")
+    files = {
+        "wav.scp": "a my audio/a.wav\nb b.wav\n",
+        "segments": "a0 a 0 20\na1 a 20 -1\nb1 b 0 99\n",
+        "utt2spk": "a0 ana\na1 ana\nb1 ben\n",
+        "spk2gender": "ana f\nben m\n",
+        "trials": "a0 a1 target\na0 b1 nontarget\n",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def test_evaluation_scores_and_decides_as_the_library_does(kaldi, model, tmp_path):
+    figures = run_json(
+        "evaluate", kaldi, "--trials", kaldi / "trials", "--scores", tmp_path / "s", "--report", tmp_path, "--jobs", 1
+    )
+    voice = edgesv.enroll("ana", [enrollment()[: 20 * RATE]], model=model)
+    expected = [edgesv.verify([voice], audio, model=model).scores["ana"] for audio in (owner(), stranger())]
+    lines = [line.split() for line in (tmp_path / "s").read_text().splitlines()]
+    assert [line[:2] for line in lines] == [["a0", "a1"], ["a0", "b1"]]
+    assert [float(line[2]) for line in lines] == pytest.approx(expected, abs=1e-3)
+    assert figures["accept_seconds_median"] == next(
+        e.time for e in stream([voice], owner(), model) if e.kind == "accept"
+    )
+    assert (figures["eer"], figures["false_accepts"], figures["takeovers"]) == (0, 0, 1)
+    page = (tmp_path / "index.html").read_text()
+    assert "<svg" in page and "&lt;b&gt;data" in page and not re.search(r'(src|href)="[^#]', page)
+
+
+def test_lists_saved_on_windows_and_voxceleb_lists_read_the_same(kaldi):
+    corpus = read_corpus(kaldi)
+    trials = read_trials(kaldi / "trials", corpus)
+    (kaldi / "trials").write_text("1 a0 a1\n0 a0 b1\n")
+    for name in ("wav.scp", "segments", "utt2spk", "spk2gender", "trials"):
+        text = re.sub(r"(?m)^(\S+) ", "\\1\t", (kaldi / name).read_text())
+        (kaldi / name).write_bytes(b"\xef\xbb\xbf" + text.replace("\n", " \r\n\r\n").encode())
+    assert read_corpus(kaldi) == corpus and read_trials(kaldi / "trials", corpus) == trials
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "cause"),
+    [
+        ("wav.scp", "c touch ran |", "wav.scp:3: this is a command"),
+        ("wav.scp", "b other.wav", "wav.scp:3: 'b' was already"),
+        ("segments", "a0 a 0", "segments:4: expected"),
+        ("segments", "c0 c 0 1", "segments:4: the recording 'c'"),
+        ("trials", "a0 zz target", "trials:3: the corpus has no utterance 'zz'"),
+        ("trials", "a0 a1 maybe", "trials:3: expected 'target'"),
+    ],
+)
+def test_a_bad_line_is_named_by_file_and_number(kaldi, name, line, cause):
+    (kaldi / name).write_text((kaldi / name).read_text() + line)
+    assert cause in run("evaluate", kaldi, "--trials", kaldi / "trials", code=2).stderr
+
+
+def test_a_folder_needs_no_trials_and_survives_a_broken_file(corpus, tiny, tmp_path):
+    copy = shutil.copytree(corpus, tmp_path / "corpus")
+    for session in ("s0", "s1"):
+        (copy / "v0x0.8" / session / "broken.wav").write_text("not audio")
+    figures = run_json("evaluate", copy, "--model", tiny, "--no-streaming", "--jobs", 1)
+    assert (figures["unreadable"], figures["targets"]) == (1, 24)
+    assert len(figures["by_kernel"]) == 5 and all(part["eer"] < 35 for part in figures["by_kernel"].values())
+
+
+def test_the_default_model_keeps_its_promise_on_one_microphone(data):
+    folder = data / "speech" / "same-mic"
+    figures = run_json("evaluate", folder, "--trials", folder / "trials-3s")
+    assert figures["false_accepts"] <= 1.5 and figures["misses"] <= 15

@@ -1,0 +1,132 @@
+import dataclasses
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import edgesv
+from edgesv_host.watching import VoiceWatcher
+from support import ROOT, owner, stranger
+
+
+def names(store):
+    return [voice.name for voice in store.voices()]
+
+
+def test_a_voice_comes_back_whole_and_private(store, ana):
+    assert store.load("ana").identity == ana.identity
+    np.testing.assert_array_equal(store.load("ana").clips[0], ana.clips[0])
+    assert {path.stat().st_mode & 0o077 for path in (store.path, *store.path.iterdir())} == {0}
+
+
+def test_names_stay_names(store, ana, tmp_path):
+    odd = ["../x", "Zoë", "Ana", "a/b", "a_b", ".", "-rf", "=1+1", "[red]x", "李" * 200]
+    for name in odd:
+        store.save(dataclasses.replace(ana.without_audio(), name=name))
+    assert names(store) == sorted([*odd, "ana"])
+    assert store.load("Zoe\u0308").name == "Zoë"
+    assert list(tmp_path.iterdir()) == [store.path]
+
+
+@pytest.mark.parametrize("name", ["", " ", "a\nb", "\x1b[2J", "x" * 201, None])
+def test_impossible_names_are_refused(store, name):
+    with pytest.raises(edgesv.VoiceError, match="name"):
+        store.load(name)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda b: b[: len(b) // 2],
+        lambda b: b"",
+        lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:],
+        lambda b: b"\xff" * 8 + b[8:],
+    ],
+    ids=["cut", "empty", "one bit", "absurd header"],
+)
+def test_a_damaged_voice_is_reported_and_the_others_load(store, ben, damage, caplog):
+    (file,) = store.path.glob("*.voice")
+    store.save(ben)
+    file.write_bytes(damage(file.read_bytes()))
+    assert names(store) == ["ben"]
+    assert file.name in caplog.text
+    with pytest.raises(edgesv.VoiceError, match="damaged"):
+        store.load("ana")
+    store.forget("ana")
+    assert not file.exists()
+
+
+def test_a_newer_voiceprint_is_refused_as_such(store):
+    (file,) = store.path.glob("*.voice")
+    file.write_bytes(file.read_bytes().replace(b'format_version\\": 1', b'format_version\\": 9'))
+    with pytest.raises(edgesv.VoiceError, match="newer format version 9"):
+        store.load("ana")
+
+
+def test_a_stray_copy_does_not_bring_a_forgotten_voice_back(store):
+    shutil.copy(next(store.path.glob("*.voice")), store.path / "backup.voice")
+    store.forget("ana")
+    assert names(store) == []
+
+
+def test_a_full_disk_loses_nothing(store, ana, ben, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(edgesv.VoiceError, match="No space"):
+        store.save(dataclasses.replace(ben, name="ana"))
+    assert store.load("ana").identity == ana.identity
+    assert not list(store.path.glob("*.draft"))
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_kill_while_saving_loses_nothing_and_forget_clears_up(store, step):
+    script = (
+        f"import os, edgesv; os.{step} = lambda *_: os.kill(os.getpid(), 9);"
+        "edgesv.Store().save(edgesv.Store().load('ana').without_audio())"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    assert store.load("ana").clips and names(store) == ["ana"]
+    store.forget("ana")
+    assert sum(path.stat().st_size for path in store.path.iterdir()) < 100
+
+
+def test_concurrent_changes_all_land(store, ana):
+    def add_a_clip(_):
+        edgesv.Store().update("ana", lambda v: dataclasses.replace(v, clips=(*v.clips, np.ones(4, np.int16))))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add_a_clip, range(12)))
+    assert len(store.load("ana").clips) == 13
+
+
+def test_the_revision_notices_each_change(store, ana):
+    seen = [store.revision()]
+    for change in (lambda: store.save(ana), lambda: store.forget("ana")):
+        change()
+        assert store.revision() not in seen
+        seen.append(store.revision())
+
+
+@pytest.mark.parametrize("release", sorted((ROOT / "tests" / "fixtures").glob("format-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("backend", ["numpy", "onnx"])
+def test_what_each_format_version_stored_still_opens(release, backend, model):
+    (voice,) = edgesv.Store(release / "voices").voices()
+    old = edgesv.load_model(release / "bundle", backend=backend)
+    scores = [edgesv.verify([voice.without_audio()], audio, model=old).scores["ana"] for audio in (owner(), stranger())]
+    assert scores == pytest.approx(json.loads((release / "scores.json").read_text()), abs=0.05)
+    assert edgesv.verify([voice], owner(), model=model).speaker == "ana"
+
+
+def test_watchers_with_different_models_leave_the_store_alone(store, model, tiny):
+    watchers = [VoiceWatcher(store, model), VoiceWatcher(store, edgesv.load_model(tiny))]
+    assert [watcher.refresh() for watcher in watchers * 2] == [True, True, False, False]
+    assert watchers[0].voices[0].model_id == model.id != store.load("ana").model_id
