@@ -22,9 +22,9 @@ LEAD = 1.0  # meanwhile the best voice must also lead the next by this
 TAKEOVER_LEAD = 3.0
 # Speech that goes on unaccepted raises the threshold, so that talking on does not buy a stranger more chances.
 PERSISTENCE_FREE_SECONDS = 2.5
-PERSISTENCE_SLOPE = 1.0
+PERSISTENCE_SLOPE = 1.5
 PERSISTENCE_LIMIT = 3.0
-PERSISTENCE_HALF_LIFE = 2.0  # seconds of silence after an utterance
+PERSISTENCE_HALF_LIFE = 3.0  # seconds of silence after an utterance
 
 
 class Verdict(NamedTuple):

@@ -11,7 +11,7 @@ from edgesv.voice_bank import VoiceBank
 
 # For the short and the middle window: a new turn began if it scores below its low or above its high, and the
 # longer window in use disagrees by CONTRADICTION or more.
-TURN_LOWS = np.array([[-0.5], [1.0]])
+TURN_LOWS = np.array([[-0.25], [1.0]])
 TURN_HIGHS = np.array([[5.0], [4.0]])
 CONTRADICTION = 3.0
 _LONGER_BLOCKS = np.array(WINDOW_BLOCKS[1:])

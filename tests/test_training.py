@@ -49,7 +49,7 @@ def test_fusion_recovers_a_known_likelihood_ratio():
     rng = np.random.default_rng(0)
     targets, offsets = rng.random(40000) < 0.2, rng.normal(size=(40000, 1))
     scores = rng.normal(size=(40000, 2)) + 2 * targets[:, None] * [1, 0] + offsets * [1, 0]
-    calibration = fit_fusion(scores, offsets, rng.uniform(1, 10, 40000), targets, equal=False)
+    calibration = fit_fusion(scores, offsets, rng.uniform(1, 10, 40000), targets, cost=1.0)
     llr = calibration.llr(
         np.array([[[0.0, 5], [1, 0], [3, 0]]]), calibration.voice_terms(np.array([[0], [0], [1]])), np.array([3.0])
     )

@@ -23,7 +23,9 @@ KNOT_SECONDS = np.array([0.25, 0.5, 1, 2, 4, 8, 16])
 RATES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 LEAST_FALSE_ACCEPTS = 10  # a rate with fewer than this behind it is extrapolated instead
 LENGTH_CLASSES = (1.5, 5.0)
-FUSION_COST = 0.005  # strong shrinkage, because thousands of trials come from a few dozen speakers
+# Thousands of trials come from a few dozen speakers, so the weights are shrunk hard. That spreads them over the
+# systems, which would only dilute a pretrained network that is far ahead of the rest.
+FUSION_COST, CONFIRMED_FUSION_COST = 0.005, 1.0
 
 
 def calibrate(
@@ -45,7 +47,8 @@ def calibrate(
 
 def fit(model: Model, homes: list[Home], settings: CalibrationSettings) -> Calibration:
     scores, measures, seconds, targets = _trials(model, homes)
-    calibration = fit_fusion(scores, measures, seconds, targets, equal=settings.fusion == "equal")
+    cost = CONFIRMED_FUSION_COST if model.network else FUSION_COST
+    calibration = fit_fusion(scores, measures, seconds, targets, None if settings.fusion == "equal" else cost)
     if model.network:
         model.confirm_calibration = calibration
     else:
@@ -71,16 +74,21 @@ def _trials(model: Model, homes: list[Home]) -> tuple[Array, Array, Array, Array
     return scores, measures, amounts, targets
 
 
-def fit_fusion(scores: Array, measures: Array, seconds: Array, targets: Array, equal: bool) -> Calibration:
-    """First a weight for each score and measure; then gains and an offset that follow the amount of speech."""
+def fit_fusion(scores: Array, measures: Array, seconds: Array, targets: Array, cost: float | None) -> Calibration:
+    """First a weight for each score and measure; then gains and an offset that follow the amount of speech.
+
+    `cost` is the inverse of the shrinkage. Without one, the systems weigh the same.
+    """
     lows, highs = np.percentile(measures, [1, 99], axis=0)
     measures, systems = np.clip(measures, lows, highs), scores.shape[1]
-    if equal:
+    if cost is None:
         weights = np.concatenate([np.ones(systems), np.zeros(len(lows))])
     else:
         typical = seconds >= np.median(seconds)
         signs = np.concatenate([np.ones(systems), -np.ones(len(lows))])
-        weights = signs * _non_negative_weights((np.hstack([scores, measures]) * signs)[typical], targets[typical])
+        weights = signs * _non_negative_weights(
+            (np.hstack([scores, measures]) * signs)[typical], targets[typical], cost
+        )
     terms = np.column_stack([scores @ weights[:systems], measures @ weights[systems:]])
     centre = terms.mean(axis=0)
     shortness, knots = (1 / (1 + amount[:, None] / 2) for amount in (seconds, KNOT_SECONDS))
@@ -92,14 +100,14 @@ def fit_fusion(scores: Array, measures: Array, seconds: Array, targets: Array, e
     return Calibration(*(tuple(map(float, column)) for column in columns))  # type: ignore[arg-type]
 
 
-def _non_negative_weights(features: Array, targets: Array) -> Array:
+def _non_negative_weights(features: Array, targets: Array, cost: float) -> Array:
     """A score can only speak for a voice, and a measure can only raise its bar.
 
     With few speakers and features this alike, a free fit gives some the wrong sign, which fails on new speakers.
     """
     weights, used = np.zeros(features.shape[1]), np.ones(features.shape[1], bool)
     while used.any():
-        weights[used] = _logistic(features[:, used], targets, FUSION_COST)[0]
+        weights[used] = _logistic(features[:, used], targets, cost)[0]
         if weights.min() >= 0:
             break
         worst = (weights * features.std(axis=0)).argmin()
