@@ -9,13 +9,14 @@ work=$(realpath -m "${1:-build/arm}")
 packages=python3,python3-click,python3-filelock,python3-numpy,python3-platformdirs,python3-rich,python3-sklearn
 packages+=,python3-soundfile,python3-soxr,python3-threadpoolctl
 declare -A machine=([arm64]=aarch64 [armhf]=arm) tag=([arm64]=aarch64 [armhf]=armv7l)
+declare -A processor=([arm64]=cortex-a72 [armhf]=cortex-a15)
 declare -A wheels=([arm64]="safetensors onnxruntime" [armhf]=safetensors)
 
 emulated() {
     local arch=$1 root=$work/$1 libraries
     shift
-    libraries=$(echo "$root"/usr/lib/*-linux-*)
-    "qemu-${machine[$arch]}-static" -L "$root" -E "PYTHONPATH=$root/site" -E "PYTHONHOME=$root/usr" \
+    libraries=$(echo "$root"/usr/lib/*-linux-gnu*)
+    "qemu-${machine[$arch]}-static" -cpu "${processor[$arch]}" -L "$root" -E "PYTHONPATH=$root/site" -E "PYTHONHOME=$root/usr" \
         -E "LD_LIBRARY_PATH=$libraries:$libraries/blas:$libraries/lapack" "$root/usr/bin/python3" -P "$@"
 }
 
@@ -33,6 +34,13 @@ for arch in arm64 armhf; do
         --platform "manylinux2014_${tag[$arch]}" --platform "manylinux_2_28_${tag[$arch]}" \
         "$work"/wheel/*.whl ${wheels[$arch]}
 done
+
+# onnxruntime crashes on import if it reads the host's x86 cpuinfo, so show it a Pi 4's.
+mkdir -p "$work/arm64/proc"
+for core in $(seq 0 $(($(nproc --all) - 1))); do
+    printf 'processor\t: %d\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n' "$core"
+    printf 'CPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n'
+done >"$work/arm64/proc/cpuinfo"
 
 clips=models/edgesv_models/demo
 "$python" -m edgesv enroll x86 $clips/enrollment.opus --store "$work/voices"

@@ -69,6 +69,14 @@ def main(data, path):
         times = cpu_seconds({name: lambda way=way: sum(map(way, blocks)) for name, way in ways.items()}, 5)
     sums = {name: unit_rows(sum(map(way, blocks))) for name, way in ways.items()}
     settings = kernel.settings
+    cosines = [
+        unit_rows(ways["pruned, NumPy"](own)) @ unit_rows(ways["dense, BLAS"](own))
+        for file in sorted((data / "speech/dev/audio").iterdir())[::8]
+        for own in [
+            hear_speech(model.frontend, model.frontend_parameters, read_audio(file, model.sample_rate)).frames[:3000]
+        ]
+    ]
+    print(f"Least and median cosine over {len(cosines)} recordings: {min(cosines):.4f}, {np.median(cosines):.4f}\n")
     markdown_table(
         (
             f"Q {settings.gaussians}, K {settings.speakers}, S {settings.shortlist}",

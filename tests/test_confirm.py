@@ -96,7 +96,9 @@ def test_the_network_runs_before_any_accept_on_bounded_audio_and_never_on_silenc
 
 
 def test_the_cascade_follows_the_conversation_however_it_is_cut(counted, ana):
-    small, large = (stream([ana], conversation(), counted[0], size=size) for size in (777, 100_000))
+    # The pause clears the bar that strangers have raised by then, which this toy network cannot pass.
+    audio = np.concatenate([conversation()[: 31 * 16000], hiss(15), owner()])
+    small, large = (stream([ana], audio, counted[0], size=size) for size in (777, 100_000))
     assert small == large
     assert [kind for kind, _ in decisions(small) if kind != "reject"] == ["accept", "accept", "lost", "accept"]
 

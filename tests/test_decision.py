@@ -64,3 +64,9 @@ def test_the_cascade_judges_its_last_answer_again_when_the_utterance_ends():
     assert talk(decider, [[0]] * 5, lambda _: [3.5], end=False) == []
     (verdict,) = decider.consider(Evidence(1.7, True, 0.04, [0], [2], [1.04] * 3, None))
     assert verdict.kind == "accept"
+
+
+def test_the_cascade_asks_again_when_the_owner_takes_over_from_a_stranger():
+    decider = CascadeDecider(3, [0])
+    assert [kind for _, kind, _ in talk(decider, [[-9]] * 20, lambda _: [-9], end=False)] == ["reject"]
+    assert [kind for _, kind, _ in talk(decider, [[9]] * 14, lambda _: [9], end=False)] == ["accept"]
