@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 
 from edgesv.arrays import Array, Arrays, prefixed, under, unit_rows
+from edgesv.audio import Intake
 from edgesv.confirm.clips import ClipEmbedder
 from edgesv.confirm.network import SpeakerNetwork
 from edgesv.errors import EnrollmentError, VoiceError
@@ -76,6 +77,12 @@ def build_voice(name: str, clips: Sequence[Array], model: Model) -> Voiceprint:
         if model.network:
             arrays |= _confirm_arrays(recordings, model, model.network)
     return Voiceprint(name, model.id, sum(speech.talking_seconds for speech in heard), arrays, tuple(clips))
+
+
+def trial_voice(name: str, samples: Array, model: Model) -> Voiceprint:
+    """For calibration and evaluation: from one recording at the model's rate, unchecked and without its audio."""
+    clip = to_clip(Intake(model.sample_rate, AUDIO_RATE).convert(samples))
+    return build_voice(name, [clip], model).without_audio()
 
 
 def smear(model: Model, recording: Array) -> float:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edgesv.arrays import Array
-from edgesv.audio import Intake
 from edgesv.confirm.cascade import make_decider
 from edgesv.errors import AudioError, DataError, EnrollmentError
 from edgesv.evaluation.conditions import Condition
@@ -19,8 +18,8 @@ from edgesv.training.corpus import Corpus, Utterance
 from edgesv.training.workspace import Workers
 from edgesv.verification import total_llr
 from edgesv.voice_bank import VoiceBank
-from edgesv.voice_building import build_voice, to_clip
-from edgesv.voiceprint import AUDIO_RATE, Voiceprint
+from edgesv.voice_building import trial_voice
+from edgesv.voiceprint import Voiceprint
 
 ENROLLMENTS_PER_TASK = 8
 TESTS_PER_TASK = 150
@@ -91,8 +90,8 @@ def _enroll(experiment: Experiment, utterances: list[Utterance]) -> tuple[dict[s
     model, voices, problems = experiment.spec.load(), {}, {}
     for utterance in utterances:
         try:
-            samples = Intake(model.sample_rate, AUDIO_RATE).convert(experiment.audio(utterance, enrolling=True))
-            voices[utterance.name] = build_voice(utterance.name, [to_clip(samples)], model).without_audio()
+            samples = experiment.audio(utterance, enrolling=True)
+            voices[utterance.name] = trial_voice(utterance.name, samples, model)
         except AudioError as error:
             problems[utterance.name] = str(error)
         except EnrollmentError:

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgesv.arrays import Array
-from edgesv.audio import Intake
 from edgesv.confirm.cascade import CascadeDecider
 from edgesv.errors import EnrollmentError
-from edgesv.model import Model, ModelSpec
+from edgesv.model import ModelSpec
 from edgesv.replay import Hearing, hear, replay, weigh
 from edgesv.stream import Look
 from edgesv.training.augment import Augmenter, Scene
 from edgesv.training.shards import Speaker
 from edgesv.voice_bank import VoiceBank
-from edgesv.voice_building import build_voice, to_clip
-from edgesv.voiceprint import AUDIO_RATE, Voiceprint
+from edgesv.voice_building import trial_voice
+from edgesv.voiceprint import Voiceprint
 
 GOOD_SECONDS = 40
 LEAST_SECONDS = 8
@@ -59,7 +58,7 @@ def simulate(spec: ModelSpec, speakers: list[Speaker], augmenter: Augmenter, ind
         seconds = min(rng.choice(ENROLLMENT_SECONDS), speaker.samples / model.sample_rate / 2)
         enrollment, rest = _split(rng, speaker, int(seconds * model.sample_rate), model.sample_rate)
         try:
-            voices.append(_voice(speaker.name, _through(enrolling if index else None, rng, enrollment), model))
+            voices.append(trial_voice(speaker.name, _through(enrolling if index else None, rng, enrollment), model))
         except EnrollmentError:
             continue
         rest, start = _through(testing if index else None, rng, rest), 0
@@ -84,11 +83,6 @@ def _split(rng: np.random.Generator, speaker: Speaker, length: int, rate: int) -
 
 def _through(scene: Scene | None, rng: np.random.Generator, samples: Array) -> Array:
     return scene.record(rng, samples) if scene else samples
-
-
-def _voice(name: str, samples: Array, model: Model) -> Voiceprint:
-    clip = to_clip(Intake(model.sample_rate, AUDIO_RATE).convert(samples))
-    return build_voice(name, [clip], model).without_audio()
 
 
 def _portable(bank: VoiceBank, hearing: Hearing) -> Hearing:
