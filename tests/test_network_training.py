@@ -33,7 +33,7 @@ batch = 16
 learning_rate = 0.03
 margin = 0.02
 place_weight = 0.1
-augmentation = {{ group = 4, room_share = 0.1, noise_share = 0.1, channel_share = 0.1 }}
+augmentation = {{ group = 4, room_share = 0.1, noise_share = 0.1, channel_share = 0.1, talker_share = 0.1 }}
 """
 
 

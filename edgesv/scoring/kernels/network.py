@@ -30,6 +30,7 @@ class CropAugmentation:
     room_share: float = bounded(0.35, 0, 1)
     noise_share: float = bounded(0.4, 0, 1)
     channel_share: float = bounded(0.0, 0, 1)
+    talker_share: float = bounded(0.0, 0, 1)  # a quieter talker takes the place of any noise
     lowest_snr_db: float = bounded(2.0, -20, 100)
     highest_snr_db: float = bounded(25.0, -20, 100)
     equalizer_db: float = bounded(2.0, 0, 20)

@@ -22,6 +22,7 @@ LEAST_FRAMES = 30
 ROOM_POOL = 400
 NOISE_POOL = 300
 EXAM_CROPS = 8
+TALKER_SNR_DB = (6, 20)  # always the quieter of the two, so that the class is never in doubt
 
 
 class SharedScene(NamedTuple):
@@ -89,7 +90,15 @@ class CropSampler:
             response *= pick(rng, self._rooms[length])
         noise = pick(rng, self._noises) if rng.random() < wanted.noise_share else None
         channel = random_channel(rng, self._rate) if rng.random() < wanted.channel_share else ()
+        if rng.random() < wanted.talker_share:
+            return SharedScene(response, self._talker(rng, length), rng.uniform(*TALKER_SNR_DB), channel)
         return SharedScene(response, noise, rng.uniform(wanted.lowest_snr_db, wanted.highest_snr_db), channel)
+
+    def _talker(self, rng: np.random.Generator, length: int) -> Array:
+        speech = self._speakers[rng.choice(len(self._speakers), p=self._shares)].speech_excerpt(rng, length)
+        if rng.random() < self._settings.augmentation.room_share:
+            return scipy.fft.irfft(scipy.fft.rfft(speech) * pick(rng, self._rooms[length]), length)
+        return speech
 
     def _record(self, rng: np.random.Generator, speaker: Speaker, speed: float, place: SharedScene) -> Array:
         # One transform changes the speed and applies the room. The tail that wraps around stands in for earlier speech.
