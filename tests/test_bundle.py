@@ -65,11 +65,14 @@ def test_the_graph_gathers_only_shortlisted_bases_and_stores_none():
     graph = onnx.load(edgesv_models.DEFAULT_BUNDLE / bundle.STATISTICS_GRAPH, load_external_data=False).graph
     (tensor,) = (item for item in graph.initializer if item.name == "psk.kernel.bases")
     assert (tensor.data_type, tensor.data_location) == (onnx.TensorProto.INT8, onnx.TensorProto.EXTERNAL)
-    values = {tensor.name}
-    for expected in ("Cast", "Mul", "Gather", "MatMul"):
-        users = [node for node in graph.node if values & set(node.input)]
-        assert {node.op_type for node in users} == {expected}
-        values = {node.output[0] for node in users}
+    of_bases, of_frames, meetings = {tensor.name}, {"frames"}, []
+    for node in graph.node:
+        if of_frames & set(node.input):
+            of_frames |= set(node.output)
+            meetings += [node.op_type] if of_bases & set(node.input) else []
+        elif of_bases & set(node.input):
+            of_bases |= set(node.output)
+    assert set(meetings) == {"Gather"}
 
 
 def raw_scores(model, voices, audio):

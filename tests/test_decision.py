@@ -3,6 +3,7 @@ import pytest
 
 from edgesv.decide.cascade import CascadeDecider
 from edgesv.decide.rules import Decider, Evidence, find_for_recording
+from edgesv.decide.windows import WINDOW_BLOCKS, RecentBlocks
 from edgesv.model.policy import MOST_RIVALRY, Policy, Rules
 from edgesv.voices.calibrator import Opinion
 
@@ -143,3 +144,13 @@ def test_the_other_voices_scores_move_the_threshold_either_way_within_bounds():
 def test_in_poor_audio_it_takes_more_to_stay_accepted(rise, kinds):
     found = talk(Decider(Policy(), {0: 7.0}), [[15]] * 5 + [[3]] * 5, rise=rise)
     assert [kind for _, kind, _ in found] == kinds
+
+
+def test_each_window_is_the_plain_sum_of_its_latest_blocks():
+    rows, recent = np.random.default_rng(0).random((100, 3), np.float32), RecentBlocks()
+    for start, stop in ((0, 90), (90, 100)):
+        recent.clear()
+        for at in range(start, stop):
+            recent.add(rows[at], None)
+            expected = [rows[max(start, at + 1 - blocks) : at + 1].sum(axis=0) for blocks in WINDOW_BLOCKS]
+            np.testing.assert_allclose(recent.sums(), expected, rtol=1e-5)

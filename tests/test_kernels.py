@@ -1,9 +1,11 @@
 """Each fast kernel and scorer against its plain formula."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 from sklearn.svm import SVC
@@ -12,11 +14,15 @@ import edgesv
 from edgesv.arrays import stack, unit_rows
 from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spectra import FrontEndSettings
+from edgesv.scoring.backends import import_onnxruntime
 from edgesv.scoring.gmm import Gmm
 from edgesv.scoring.kernels import glds, network, psk, supervector
+from edgesv.scoring.parameters import Parameters
 from edgesv.scoring.scorers import gmm_ubm, linear_svm, rbf_svm
 from edgesv.training.background import compress
 from edgesv.training.kernels.psk import divergences, most_scattered, rank_table, relative_bases
+from edgesv_export.graph import Graph
+from edgesv_export.kernels import psk as psk_graph
 from support import enrollment
 
 FRONTEND = FrontEndSettings(cepstra=3)
@@ -68,6 +74,23 @@ def test_psk_is_the_posterior_over_the_shortlisted_bases(rng, frames, shortlist,
     np.testing.assert_allclose(
         kernel.accumulate(frames, []), softmax(joint, axis=(1, 2)).sum(axis=0).ravel(), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("gather_floats", [1, 10**9])
+@pytest.mark.parametrize("shared", [False, True])
+def test_each_way_of_gathering_gives_the_same_psk_in_onnxruntime(rng, frames, shared, gather_floats, monkeypatch):
+    root = random_gmm(rng)
+    speakers = [
+        Gmm(s.weights, s.means, root.deviations) if shared else s for s in (random_gmm(rng, root) for _ in "abc")
+    ]
+    arrays = root.arrays() | relative_bases(root, speakers, shared)
+    shapes = {name: array.shape for name, array in arrays.items()}
+    kernel = psk.Psk(psk.Settings(8, 3, 2, shared), FRONTEND, Parameters(shapes, arrays.get))
+    graph = Graph({name: partial(numpy_helper.from_array, array, name) for name, array in arrays.items()})
+    monkeypatch.setattr(psk_graph, "GATHER_FLOATS", gather_floats)
+    graph.output("counts", psk_graph.accumulate(kernel, graph.input("frames", frames.shape), []), [24])
+    session = import_onnxruntime().InferenceSession(graph.model("psk").SerializeToString())
+    np.testing.assert_allclose(session.run(None, {"frames": frames})[0], kernel.accumulate(frames, []), atol=1e-4)
 
 
 def test_pruned_psk_stays_close_to_dense_on_30_seconds(model):

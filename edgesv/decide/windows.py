@@ -14,16 +14,15 @@ WINDOW_BLOCKS = (7, 14, 42)
 RING_BLOCKS = WINDOW_BLOCKS[LONG]
 LONGEST_WINDOW_SECONDS = RING_BLOCKS * BLOCK_FRAMES / FRAME_RATE
 
-# Row w at turn t marks the ring's slots that window w covers just after slot t was written.
-_AGES = (np.arange(RING_BLOCKS)[:, None] - np.arange(RING_BLOCKS)) % RING_BLOCKS
-_MASKS = (_AGES[:, None] < np.array(WINDOW_BLOCKS)[:, None]).astype(np.float32)
-
 
 class RecentBlocks:
-    """Memory is constant: a ring of each block's sums, from which every window is a fresh, exact sum."""
+    """Memory is constant, and nothing is ever subtracted, so every window is an exact sum.
+
+    One ring holds each block's sums, and another the short window that ended with it. Short windows tile the longer.
+    """
 
     def __init__(self) -> None:
-        self._ring: Array = np.zeros((RING_BLOCKS, 0), np.float32)
+        self._ring = self._shorts = np.zeros((RING_BLOCKS, 0), np.float32)
         self.blocks: deque[Block] = deque(maxlen=RING_BLOCKS)
         self.count = 0
 
@@ -33,15 +32,23 @@ class RecentBlocks:
 
     def add(self, sums: Array, block: Block) -> None:
         if self._ring.shape[1] != len(sums):
-            self._ring = np.zeros((RING_BLOCKS, len(sums)), np.float32)
-        self._ring[self.count % RING_BLOCKS] = sums
+            self._ring, self._shorts = np.zeros((2, RING_BLOCKS, len(sums)), np.float32)
+        slot = self.count % RING_BLOCKS
+        self._ring[slot] = self._shorts[slot] = sums
+        for age in range(1, min(self.count + 1, WINDOW_BLOCKS[SHORT])):
+            self._shorts[slot] += self._ring[slot - age]
         self.blocks.append(block)
         self.count += 1
 
     def sums(self) -> Array:
         """(3, size)."""
-        used = min(self.count, RING_BLOCKS)
-        return _MASKS[(self.count - 1) % RING_BLOCKS, :, :used] @ self._ring[:used]
+        slot, tile = (self.count - 1) % RING_BLOCKS, WINDOW_BLOCKS[SHORT]
+        windows = self._shorts[[slot] * len(WINDOW_BLOCKS)]
+        for window in (MIDDLE, LONG):
+            windows[window] = windows[window - 1]
+            for age in range(WINDOW_BLOCKS[window - 1], min(self.count, WINDOW_BLOCKS[window]), tile):
+                windows[window] += self._shorts[slot - age]
+        return windows
 
     def each(self, count: int) -> Array:
         """(count, size): the sums of the latest blocks, oldest first."""

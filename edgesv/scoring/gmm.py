@@ -53,14 +53,15 @@ class Gmm:
         joint += constant
         return joint
 
-    def shortlist(self, frames: Array, count: int) -> tuple[Array, Array, Array]:
-        """The `count` likeliest components of each frame, in no order.
-
-        Returns their numbers (n, count), their log joints (n, count), and the frame standardized by each
-        (n, count, size).
-        """
+    def best(self, frames: Array, count: int) -> tuple[Array, Array]:
+        """The `count` likeliest components of each frame, in no order: their numbers and log joints (n, count)."""
         joint = self.log_joint(frames)
         chosen = np.argpartition(joint, -count, axis=1)[:, -count:]
+        return chosen, joint[np.arange(len(frames))[:, None], chosen]
+
+    def shortlist(self, frames: Array, count: int) -> tuple[Array, Array, Array]:
+        """As `best`, and the frame standardized by each (n, count, size)."""
+        chosen, joint = self.best(frames, count)
         standardized = frames[:, None] - self.means.take(chosen, axis=0)
         standardized /= self.deviations.take(chosen, axis=0)
-        return chosen, joint[np.arange(len(frames))[:, None], chosen], standardized
+        return chosen, joint, standardized

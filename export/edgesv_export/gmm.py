@@ -13,7 +13,12 @@ def log_joint(parameter: Callable[[str], Value], frames: Value) -> Value:
     return concat([frames, frames * frames], axis=1).op("Gemm", linear.T, constant)
 
 
-def shortlist(parameter: Callable[[str], Value], frames: Value, count: int) -> tuple[Value, Value, Value]:
+def best(parameter: Callable[[str], Value], frames: Value, count: int) -> tuple[Value, Value]:
     joint, chosen = frames.graph.node("TopK", [log_joint(parameter, frames), ints(count)], outputs=2, sorted=0)
+    return chosen, joint
+
+
+def shortlist(parameter: Callable[[str], Value], frames: Value, count: int) -> tuple[Value, Value, Value]:
+    chosen, joint = best(parameter, frames, count)
     standardized = (frames.unsqueeze(1) - parameter("means").take(chosen)) / parameter("deviations").take(chosen)
     return chosen, joint, standardized

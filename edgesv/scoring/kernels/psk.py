@@ -52,17 +52,30 @@ class Psk(Kernel[Settings]):
     def statistics_size(self) -> int:
         return self.settings.gaussians * self.settings.speakers
 
+    @cached_property
+    def for_plain_frames(self) -> tuple[Array, Array]:
+        """Weights (Q, K, terms) and constants (Q, K) for [x, x^2], so that one product serves a frame's shortlist."""
+        bases, size = self.parameters["bases"].transpose(0, 2, 1), self.root.means.shape[1]
+        means, deviations = self.root.means[:, None], self.root.deviations[:, None]
+        linear = bases[..., :size] / deviations
+        if self.settings.shared_variances:
+            return np.ascontiguousarray(linear), self.parameters["offsets"] - (linear * means).sum(axis=2)
+        square = bases[..., size:] / deviations**2
+        constants = self.parameters["offsets"] - ((linear - square * means) * means).sum(axis=2)
+        return np.ascontiguousarray(np.concatenate([linear - 2 * square * means, square], axis=2)), constants
+
     def accumulate(self, frames: Array, memory: Memory) -> Array:
-        bases, speakers = self.parameters["bases"], self.settings.speakers
-        chosen, root_joint, terms = self.root.shortlist(self.cepstra(frames), self.settings.shortlist)
+        (weights, constants), speakers, terms = self.for_plain_frames, self.settings.speakers, self.cepstra(frames)
+        chosen, root_joint = self.root.best(terms, self.settings.shortlist)
         if not self.settings.shared_variances:
-            terms = np.concatenate([terms, terms * terms], axis=2)
-        joint = np.empty((*chosen.shape, 1, speakers), np.float32)
-        step = max(1, GATHER_FLOATS // (chosen.shape[1] * bases[0].size))
+            terms = np.concatenate([terms, terms * terms], axis=1)
+        joint = np.empty((len(frames), chosen.shape[1] * speakers, 1), np.float32)
+        step = max(1, GATHER_FLOATS // (chosen.shape[1] * weights[0].size))
         for at in range(0, len(frames), step):
             rows = slice(at, at + step)
-            np.matmul(terms[rows, :, None], bases.take(chosen[rows], axis=0), out=joint[rows])
-        joint = joint[:, :, 0] + self.parameters["offsets"].take(chosen, axis=0) + root_joint[..., None]
+            shortlisted = weights.take(chosen[rows], axis=0).reshape(-1, joint.shape[1], terms.shape[1])
+            np.matmul(shortlisted, terms[rows, :, None], out=joint[rows])
+        joint = joint.reshape(*chosen.shape, speakers) + constants.take(chosen, axis=0) + root_joint[..., None]
         posteriors = softmax(joint.reshape(len(frames), -1))
         bins = chosen[..., None] * speakers + np.arange(speakers)
         return np.bincount(bins.ravel(), posteriors.ravel(), self.statistics_size).astype(np.float32)

@@ -1,7 +1,7 @@
 import numpy as np
 
 from edgesv.scoring.kernels.network import GATE_FLOOR, INPUT_CHANNELS, VARIANCE_FLOOR, LayerShape, Network
-from edgesv_export.graph import END, Value, concat, ints
+from edgesv_export.graph import Value, concat, ints
 
 
 def accumulate(kernel: Network, frames: Value, memory: list[Value]) -> Value:
@@ -10,17 +10,17 @@ def accumulate(kernel: Network, frames: Value, memory: list[Value]) -> Value:
     x = spectra.reshape(-1, INPUT_CHANNELS, kernel.frontend.mel_bands)
     if kernel.settings.mean_steps:
         x, memory[-1] = _less_recent_mean(x, memory[-1], kernel.settings.mean_steps)
-    x = x.op("Transpose", perm=[0, 2, 1])
+    x = x.op("Transpose", perm=[1, 0, 2]).unsqueeze(0)
     for index, shape in enumerate(kernel.shapes):
         known = x
         if shape.history:
-            known = concat([memory[slot], x], axis=0)
-            memory[slot] = known.slice(0, -shape.history)
+            # Only this graph reads its memory, so the order of the values in it is free.
+            known = concat([memory[slot].reshape(1, shape.in_channels, shape.history, -1), x], axis=2)
+            memory[slot] = known.slice(2, -shape.history).reshape(shape.history, shape.in_bands, -1)
             slot += 1
-        y = _patches(known, shape).op("Gemm", parameter(f"weight{index}"), parameter(f"bias{index}"), transB=1)
-        y = y.reshape(-1, shape.bands, shape.channels)
+        y = _convolved(known, shape, parameter(f"weight{index}"), parameter(f"bias{index}"))
         x = (y + x if shape.residual else y).op("Relu")
-    hidden = x.reshape(0, -1)
+    hidden = x.reshape(kernel.shapes[-1].channels, -1).T
     gates = hidden.op("Gemm", parameter("gate").unsqueeze(1), parameter("gate_bias")).op("Sigmoid").reshape(1, -1)
     return concat([gates.sum(1, keep=True), gates @ hidden, gates @ (hidden * hidden)], axis=1).reshape(-1)
 
@@ -33,17 +33,11 @@ def _less_recent_mean(x: Value, history: Value, steps: int) -> tuple[Value, Valu
     return x - totals.slice(2, 0, -1) / totals.slice(2, -1) * spectra_only, rows.slice(0, -steps)
 
 
-def _patches(x: Value, shape: LayerShape) -> Value:
-    """(history + steps, bands, channels) -> (steps * out bands, fan_in): what each output sees, as one row."""
-    if pad := shape.band_padding:
-        x = x.op("Pad", ints(0, pad, 0, 0, pad, 0))
-    if pad or shape.band_taps != shape.in_bands:
-        x = x.take(np.arange(shape.bands)[:, None] * shape.band_stride + np.arange(shape.band_taps), axis=1)
-    rows = x.reshape(-1, shape.band_taps * shape.in_channels)
-    if not shape.history:
-        return rows
-    starts = range(0, shape.history + 1, shape.dilation)
-    return concat([rows.slice(0, at * shape.bands, (at - shape.history) * shape.bands or END) for at in starts], axis=1)
+def _convolved(x: Value, shape: LayerShape, weight: Value, bias: Value) -> Value:
+    """(1, channels, time, bands) in and out."""
+    taps = weight.reshape(shape.channels, shape.time_taps, shape.band_taps, -1).op("Transpose", perm=[0, 3, 1, 2])
+    pads = [0, shape.band_padding] * 2
+    return x.op("Conv", taps, bias, strides=[1, shape.band_stride], dilations=[shape.dilation, 1], pads=pads)
 
 
 def vectors(kernel: Network, statistics: Value) -> Value:

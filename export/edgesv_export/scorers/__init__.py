@@ -14,13 +14,21 @@ from edgesv.scoring.system import System
 from edgesv_export.graph import ML_OPSET, OPSET, Value
 
 
-def unit_vectors(system: System, statistics: Value) -> Value:
+def centred_vectors(system: System, statistics: Value) -> tuple[Value, Value]:
+    """And their lengths (windows, 1)."""
     vectors = parts.find("edgesv_export.kernels", system.settings.kernel["kind"]).vectors(system.kernel, statistics)
     parameter = statistics.graph.parameters(system.scorer.parameters)
     centred = vectors - parameter("centre")
     if system.settings.whitened_size:
         centred = centred.times_transposed(parameter("whitening"))
-    return centred / (centred.sum_of_squares(1, keep=True) + 1e-12).op("Sqrt")
+    size = system.settings.whitened_size or len(system.scorer.parameters["centre"])
+    # A product is several times faster than onnxruntime's ReduceSumSquare.
+    return centred, ((centred * centred) @ np.ones((size, 1)) + 1e-12).op("Sqrt")
+
+
+def unit_vectors(system: System, statistics: Value) -> Value:
+    vectors, lengths = centred_vectors(system, statistics)
+    return vectors / lengths
 
 
 def apply_estimator(estimator: Any, features: Value, size: int) -> Value:
