@@ -57,7 +57,7 @@ class Examination:
         if total is None:
             finding = NO_SPEECH if bank else NO_VOICES
             return Result(finding.decision, None, {}, 0.0, finding.reason)
-        opinion = bank.deciding_calibrator.apply(total.deciding_window(bank)).opinion()
+        opinion = total.opinion(bank)
         finding, own = find_for_talkers(bank, self._household, opinion, division)
         nearest, accepted = bank.name(finding.nearest), finding.decision == Decision.ACCEPT
         self.others_spoke, end = own is not None, self._samples / bank.model.sample_rate

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from edgesv.arrays import Array, unit_rows
+from edgesv.decide.parts import Total
 from edgesv.decide.windows import RecentBlocks
 from edgesv.events import Span
 from edgesv.frontend.features import HOP_FRAMES, Hop
@@ -43,14 +44,13 @@ class SecondOpinion:
         self._hops.append(hop)
 
     def on_window(self, bank: VoiceBank, recent: RecentBlocks, windows: Windows, window: int) -> Opinion:
-        assert bank.confirmed
         hops = list(self._hops)[-QUESTION_HOPS:]
         # Only the utterance's own beginning has a lead; elsewhere it could be another speaker.
         start = recent.first_frame(window) - LEAD_FRAMES * recent.reaches_onset(window)
         stop = max((hop.frames_done for hop in hops if hop.speech), default=hops[-1].frames_done)
         audio = np.concatenate([hop.samples for hop in hops if start < hop.frames_done <= stop + HOP_FRAMES])
         embedding = self._confirmer.embed(audio, self._sample_rate)
-        return bank.confirmed.calibrator.apply(bank.confirmed.extended(windows.only(window), embedding[None])).opinion()
+        return Total(windows.only(window), embedding).opinion(bank)
 
     def embed_spans(self, spans: Sequence[Span]) -> Array:
         most = QUESTION_HOPS * HOP_FRAMES * self._sample_rate // FRAME_RATE

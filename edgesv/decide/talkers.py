@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from edgesv.arrays import Array, unit_rows
+from edgesv.arrays import Array
+from edgesv.decide.parts import Part
 from edgesv.decide.rules import Finding, Household, find, find_for_recording
-from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches, joined
+from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches
 from edgesv.decide.windows import LONGEST_WINDOW_SECONDS
 from edgesv.events import Decision, Reason, Span
 from edgesv.frontend.segments import Block
@@ -21,37 +23,6 @@ from edgesv.voices.calibrator import Opinion
 PEAK_BLOCKS = 7
 LEAST_SHARE = 0.05
 MOST_CHANGES = 4
-
-
-class Part(NamedTuple):
-    """Some speech, which need not be in one piece."""
-
-    sums: Array
-    seconds: float
-    energy: float
-    spans: list[Span]
-    embedding: Array | None = None  # the confirming network's, as long as the seconds, so that it adds
-
-    @property
-    def decibels(self) -> float:
-        return 10 * math.log10(self.energy / self.seconds)
-
-    def plus(self, other: "Part") -> "Part":
-        embedding = None if self.embedding is None else self.embedding + other.embedding
-        amounts = self.sums + other.sums, self.seconds + other.seconds, self.energy + other.energy
-        return Part(*amounts, joined(self.spans + other.spans), embedding)
-
-    def opinion(self, bank: VoiceBank) -> Opinion:
-        """The cheap stage's, unless the part has an embedding."""
-        window, calibrator = bank.windows(self.sums[None].astype(np.float32)), bank.calibrator
-        if bank.confirmed and self.embedding is not None:
-            window = bank.confirmed.extended(window, unit_rows(self.embedding)[None])
-            calibrator = bank.confirmed.calibrator
-        return calibrator.apply(window).opinion()
-
-    def passes(self, bank: VoiceBank, voice: int, threshold: float) -> bool:
-        opinion = self.opinion(bank)
-        return opinion.scores[voice] >= threshold + opinion.rises[voice]
 
 
 class Division(NamedTuple):
@@ -78,20 +49,20 @@ class Division(NamedTuple):
         bar -= talkers.change_penalty * (min(self.changes, MOST_CHANGES) - 1) + talkers.abrupt_penalty * self.abruptness
         return bar + talkers.quieter_bonus * self.is_over_quieter(talkers)
 
-    def evidence(self, bank: VoiceBank, talkers: Talkers) -> float:
+    def evidence(self, talkers: Talkers) -> float:
         """Above 0 if the rest is someone else's."""
-        own, rest = (part.opinion(bank).scores[self.voice] for part in (self.own, self.rest))
+        own, rest = (part.opinion.scores[self.voice] for part in (self.own, self.rest))
         return min(self.bar(talkers, own), own - talkers.least_contrast) - rest
 
-    def is_suspicious(self, bank: VoiceBank, talkers: Talkers) -> bool:
-        own, rest = (part.opinion(bank).scores[self.voice] for part in (self.own, self.rest))
+    def is_suspicious(self, talkers: Talkers) -> bool:
+        own, rest = (part.opinion.scores[self.voice] for part in (self.own, self.rest))
         bar = min(self.bar(talkers, own) + talkers.suspicion, own - talkers.suspicious_contrast)
         return own >= talkers.plausible and rest < bar
 
-    def holds(self, bank: VoiceBank, talkers: Talkers, threshold: float) -> bool:
+    def holds(self, talkers: Talkers, threshold: float) -> bool:
         """A rest that would pass for the voice is never someone else's."""
         long_enough = self.rest.seconds >= talkers.least_seconds
-        return long_enough and not self.rest.passes(bank, self.voice, threshold) and self.evidence(bank, talkers) > 0
+        return long_enough and not self.rest.passes(self.voice, threshold) and self.evidence(talkers) > 0
 
 
 class _Candidate(NamedTuple):
@@ -117,7 +88,7 @@ class Hindsight:
         chosen = np.ones(len(self._sums), bool) if chosen is None else chosen
         sums = self._sums[chosen].sum(axis=0, dtype=np.float64)
         seconds, energy = float(self._seconds[chosen].sum()), float(self._energies[chosen].sum())
-        return Part(sums, seconds, energy, self._timeline.spans(chosen, overlap))
+        return Part(self._bank, sums, seconds, energy, self._timeline.spans(chosen, overlap))
 
     def divide(self, household: Household, suspect: int, known: bool = False) -> Division | None:
         """None if one voice seems to speak throughout. `suspect` is the voice that the whole comes nearest.
@@ -125,14 +96,12 @@ class Hindsight:
         Where it is `known` that someone else spoke, a suspicion is enough, and the confirming network is not asked.
         """
         bank, talkers = self._bank, self._bank.policy.talkers
-        candidates = [
-            found for found in self._candidates(household, suspect) if found.division.is_suspicious(bank, talkers)
-        ]
+        candidates = [found for found in self._candidates(household, suspect) if found.division.is_suspicious(talkers)]
         if self._embed and not known:
             candidates = list(self._confirmed(candidates, household))
         if not known:
             candidates = [
-                found for found in candidates if found.division.holds(bank, talkers, household[found.division.voice])
+                found for found in candidates if found.division.holds(talkers, household[found.division.voice])
             ]
         if not candidates:
             return None
@@ -147,7 +116,7 @@ class Hindsight:
 
     def _merit(self, candidate: _Candidate) -> float:
         division, _, by_level = candidate
-        own, rest = (part.opinion(self._bank).scores[division.voice] for part in (division.own, division.rest))
+        own, rest = (part.opinion.scores[division.voice] for part in (division.own, division.rest))
         talkers = self._bank.policy.talkers
         return own - talkers.rest_weight * rest + talkers.level_preference * by_level
 
@@ -156,12 +125,12 @@ class Hindsight:
         for found in candidates:
             division = found.division
             rest = self._embedded(division.rest)
-            if not rest.passes(self._bank, division.voice, household[division.voice]):
+            if not rest.passes(division.voice, household[division.voice]):
                 yield found._replace(division=division._replace(own=self._embedded(division.own), rest=rest))
 
     def _embedded(self, part: Part) -> Part:
         assert self._embed
-        return part._replace(embedding=part.seconds * self._embed(part.spans))
+        return replace(part, embedding=part.seconds * self._embed(part.spans))
 
     def _candidates(self, household: Household, suspect: int) -> Iterable[_Candidate]:
         talkers = self._talkers
@@ -207,15 +176,12 @@ def find_for_talkers(
     as_one = find_for_recording(rules, household, whole)
     if division is None:
         return as_one, None
-    opinion, quieter = division.own.opinion(bank), division.is_over_quieter(talkers)
+    opinion, quieter = division.own.opinion, division.is_over_quieter(talkers)
     passes_as_one = as_one.decision == Decision.ACCEPT
     seconds, margin = division.own.seconds, 0.0
     if not passes_as_one:
         # One stranger's best and worst stretches seldom lie as far apart as two talkers do.
-        if (
-            opinion.scores[division.voice] - division.rest.opinion(bank).scores[division.voice]
-            < talkers.search_contrast
-        ):
+        if opinion.scores[division.voice] - division.rest.opinion.scores[division.voice] < talkers.search_contrast:
             return as_one, None
         seconds, margin = (seconds, talkers.quieter_margin) if quieter else (whole.seconds[0], talkers.search_margin)
     own = find(rules, household, opinion, rules.recording_penalty(min(seconds, LONGEST_WINDOW_SECONDS)) + margin)

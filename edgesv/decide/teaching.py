@@ -117,7 +117,7 @@ class Teacher:
             bank = self._enrollments
             total = total_of(bank, clip_samples(utterance.clip, self._model))
             assert total
-            opinion = bank.deciding_calibrator.apply(total.deciding_window(bank)).opinion()
+            opinion = total.opinion(bank)
             alone = ({voice: threshold} for voice, threshold in enumerate(self._thresholds))
             needed = [find_for_recording(bank.policy.rules, voice, opinion).threshold for voice in alone]
             utterance.margins = bank.named(np.subtract(opinion.scores, np.array(needed)).tolist())

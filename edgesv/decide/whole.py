@@ -1,35 +1,25 @@
 """All the speech of a recording, in constant memory: its total, and how it divides between talkers."""
 
+from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from edgesv.arrays import Array, unit_rows
+from edgesv.arrays import Array
 from edgesv.decide.blocks import BlockStream
+from edgesv.decide.parts import Part, Total
 from edgesv.decide.rules import Household
 from edgesv.decide.second_opinion import SectionAudio
-from edgesv.decide.talkers import Division, Hindsight, Part
+from edgesv.decide.talkers import Division, Hindsight
 from edgesv.events import Span
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block, Onset
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.voices.bank import VoiceBank
-from edgesv.voices.calibrator import Windows
 
 # A section ends with 20 s of speech, or once the confirming network's audio has reached a minute.
 SECTION_BLOCKS = 100
 SECTION_HOPS = 300
-
-
-class Total(NamedTuple):
-    window: Windows  # just one
-    embedding: Array | None  # the confirming network's
-
-    def deciding_window(self, bank: VoiceBank) -> Windows:
-        if bank.confirmed and self.embedding is not None:
-            return bank.confirmed.extended(self.window, self.embedding[None])
-        return self.window
 
 
 class WholeRecording:
@@ -62,23 +52,19 @@ class WholeRecording:
 
     def total(self) -> Total | None:
         """Once the recording has ended. None if nothing was scored."""
-        if self._whole is None:
-            return None
-        sums, embedding = self._whole.sums[None].astype(np.float32), self._whole.embedding
-        return Total(self._bank.windows(sums), None if embedding is None else unit_rows(embedding))
+        return self._whole.total() if self._whole else None
 
     def division(self) -> Division | None:
         """Once the recording has ended. None if one voice seems to speak throughout."""
         if self._sections < 2 or len(self._parts) < 2:
             return self._latest
         # One of many sections may divide by chance, so only the sums over all of them count.
-        bank, talkers = self._bank, self._bank.policy.talkers
         seconds = {voice: part.seconds for voice, part in self._parts.items() if voice is not None}
         voice = max(seconds, key=seconds.__getitem__)
         rest = reduce(Part.plus, (part for whose, part in self._parts.items() if whose != voice))
         division = Division(voice, self._parts[voice], rest)
         assert self._household
-        return division if division.holds(bank, talkers, self._household[voice]) else None
+        return division if division.holds(self._bank.policy.talkers, self._household[voice]) else None
 
     def _hear(self, hop: Hop) -> None:
         if self._audio:
@@ -93,20 +79,20 @@ class WholeRecording:
             hindsight = Hindsight(self._bank, blocks, np.array(sums), audio.embed_spans if audio else None)
             whole = hindsight.part()
             if audio:
-                whole = whole._replace(embedding=whole.seconds * audio.embed_whole())
+                whole = replace(whole, embedding=whole.seconds * audio.embed_whole())
             if self._household:
                 self._share_out(hindsight, whole, self._household)
-            whole = whole._replace(spans=[])
+            whole = replace(whole, spans=[])
             self._whole = self._whole.plus(whole) if self._whole else whole
             self._sections += 1
         self._section, self._audio = [], audio.following() if audio else None
 
     def _share_out(self, hindsight: Hindsight, whole: Part, household: Household) -> None:
-        scores = whole.opinion(self._bank).scores
+        scores = whole.opinion.scores
         best = max(household, key=scores.__getitem__)
         self._latest = division = hindsight.divide(household, best)
         if division:
-            passes = division.own.passes(self._bank, division.voice, household[division.voice])
+            passes = division.own.passes(division.voice, household[division.voice])
             shares = [(division.voice if passes else None, division.own), (None, division.rest)]
         else:
             shares = [(best if scores[best] >= household[best] else None, whole)]
