@@ -73,7 +73,8 @@ class Conditions:
     dull_full: float = bounded(1.0, 0.01, 20)
     # Corrected scores spread wider, strangers' too, so the threshold rises by this times the share.
     corrected_rise: float = bounded(0.0, 0, 100)
-    # Real poor channels make people more alike than simulated ones, so oddness raises the threshold too.
+    # Real poor channels make people more alike than simulated ones, so oddness costs a voice this many nats too.
+    # Up to `poor_rise` of them raise its threshold, and the rest come off its scores.
     odd_slope: float = bounded(2.0, 0, 100)
     odd_limit: float = bounded(4.0, 0, 100)
     # It rises by this for each standard deviation that measures lie outside their ranges,

@@ -70,6 +70,7 @@ class Calibrator:
         # Another model may have enrolled a voice from the telephone band, which this calibration never saw.
         self._barred = (self._treble < TELEPHONE_TREBLE) & (not conditions.saw_telephone_band)
         self.voice_rises: Array = -WORST_SCORE * self._barred
+        self.discounts: Array = np.zeros(len(voices))  # of each voice's scores, for a poor channel
         if not conditions:
             return
         self.columns = np.array([(LOG_SECONDS, *test_measures).index(name) for name in conditions.test.names])
@@ -77,13 +78,16 @@ class Calibrator:
         known = np.where(np.isnan(table), conditions.voice.centres, table).astype(np.float32)
         self.standardized, outside = conditions.voice.standardized(known)
         self.oddness = conditions.oddness(self.standardized)
-        self.voice_rises += np.minimum(conditions.odd_slope * self.oddness, conditions.odd_limit)
+        # A little oddness is often chance, so it only raises the bar. More shows that the scores are too high.
+        caution = np.minimum(conditions.odd_slope * self.oddness, conditions.odd_limit)
+        self.discounts = np.maximum(caution - conditions.poor_rise, 0)
+        self.voice_rises += np.minimum(caution, conditions.poor_rise)
         self.voice_rises += conditions.unfamiliar_slope * (outside + np.isnan(table).any(axis=1))
         self.voice_rises += conditions.brief_slope * np.fmax(0, math.log(conditions.brief_seconds) - log_seconds)
 
     def _weights_and_offsets(self, seconds: tuple[float, ...]) -> tuple[Array, Array]:
         weights, measure_gain, offset = self.calibration.fusion.at(np.array(seconds))
-        return weights[:, None], measure_gain[:, None] * self.terms + offset[:, None]
+        return weights[:, None], measure_gain[:, None] * self.terms + offset[:, None] - self.discounts
 
     def lacks_band(self, window: Windows, voice: int) -> bool:
         """The window has only the telephone band, and that voice has more."""

@@ -20,7 +20,7 @@ DROPPED_SECONDS = "dropped_seconds"
 SECONDS = (ADVISED_SECONDS, 5.0)
 SIGNAL_TO_NOISE_DB = (21.0, 16.0)
 ECHO_DB = (3.0, math.inf)
-THRESHOLD_RISE = (1.0, 3.0)
+HANDICAP_NATS = (1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def _faults(voice: Voiceprint, model: Model) -> list[tuple[int, str]]:
     # Noise reads as echo too, and any of the other faults can raise the threshold.
     echoing = 0 if noisy else sum(voice.measures.get("echo", 0) > level for level in ECHO_DB)
     narrow = int(voice.measures.get("treble", 0) < TELEPHONE_TREBLE)
-    rise = VoiceBank(model, [voice]).deciding_calibrator.voice_rises[0]
-    odd = int(sum(rise >= level for level in THRESHOLD_RISE))
+    calibrator = VoiceBank(model, [voice]).deciding_calibrator
+    odd = int(sum(calibrator.voice_rises[0] + calibrator.discounts[0] >= level for level in HANDICAP_NATS))
     return [
         (
             short,

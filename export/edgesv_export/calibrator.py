@@ -19,7 +19,8 @@ def calibrated(
     gain, measure_gain, offset = (
         (passed * np.diff(column)).sum(0) + column[0] for column in (fusion.gains, fusion.measure_gains, fusion.offsets)
     )
-    weighted, offsets = scores * np.array(fusion.weights) * gain, measure_gain * calibrator.terms + offset
+    weighted = scores * np.array(fusion.weights) * gain
+    offsets = measure_gain * calibrator.terms + offset - calibrator.discounts
     if not conditions:
         return weighted.sum(1) + offsets, scores.graph.constant(0.0)
     centres, spreads, lows, highs, watched = conditions.test.tables

@@ -34,8 +34,8 @@ def worst_class_levels(classes: list[Array]) -> tuple[tuple[float, ...], tuple[f
     """Rates, the threshold that holds each in every class, and the slope at which to go on beyond them."""
     most = max(map(len, classes))
     rates = [rate for rate in FALSE_ACCEPT_RATES if rate * most >= LEAST_FALSE_ACCEPTS] or [FALSE_ACCEPT_RATES[0]]
-    # In a small class, the worst trial or two would set the level.
-    telling = [[v for v in classes if len(v) == most or rate * len(v) >= LEAST_FALSE_ACCEPTS / 2] for rate in rates]
+    # In a small class, the worst few trials would set the level.
+    telling = [[v for v in classes if len(v) == most or rate * len(v) >= LEAST_FALSE_ACCEPTS] for rate in rates]
     thresholds = np.array(
         [max(np.quantile(v, 1 - rate) for v in some) for rate, some in zip(rates, telling, strict=True)]
     )

@@ -9,7 +9,8 @@ from edgesv.arrays import Array
 from edgesv.corpus.scenes import Augmenter
 from edgesv.decide.cascade import make_decider
 from edgesv.decide.following import Follower
-from edgesv.decide.whole import Total, total_of
+from edgesv.decide.parts import Total
+from edgesv.decide.whole import total_of
 from edgesv.errors import DataError, EnrollmentError
 from edgesv.model.conditions import LOG_SECONDS
 from edgesv.model.loading import Model, ModelSpec
@@ -121,18 +122,19 @@ def household_scores(model: Model, visits: list[Visit], size: int) -> Array:
     for found in (found for found in visits if found.ordinary and len(found.voices) > size):
         bank = VoiceBank(model, found.voices)
         for number, test in enumerate(test for test in found.tests if test.place != Place.ELSEWHERE):
-            scores = bank.deciding_calibrator.apply(test.total.deciding_window(bank)).llr[0]
+            scores = np.array(test.total.opinion(bank).scores)
             rows.append(np.roll(scores[np.array(bank.names) != test.speaker], number)[:size])
     return np.reshape(rows, (-1, size))
 
 
 def close_calls(spec: ModelSpec, home: Home, voices: list[Voiceprint], augmenter: Augmenter) -> list[CloseCall]:
-    """Of strangers who stand where the owner stood. What an odd voice adds to its threshold is left in reserve."""
+    """Of strangers who stand where the owner stood."""
     bank, calls = VoiceBank(spec.load(), voices), []
+    rises = bank.deciding_calibrator.voice_rises.tolist() if bank else []
     likeness = (bank.cross_scores + bank.cross_scores.T) / 2
     for clip in home.tests(augmenter, (Place.SAME,)):
         faced = [voice for voice, name in enumerate(bank.names) if name != clip.speaker]
-        deciders = [make_decider(bank.model, {v: UNREACHABLE}) for v in faced]
+        deciders = [make_decider(bank.model, {v: UNREACHABLE + rises[v]}) for v in faced]
         Follower(bank, deciders).read_all(clip.samples)
         for voice, decider, other in zip(faced, deciders, np.roll(faced, 1), strict=True):
             level, alike = (
