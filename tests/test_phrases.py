@@ -96,6 +96,12 @@ def test_bad_takes_are_refused_with_the_cause(clips, cause):
         edgesv.enroll("ana", clips(takes("ana")), phrase=PHRASE)
 
 
+def test_a_take_without_speech_is_left_out_if_enough_remain(caplog):
+    own = takes("ana")[:3]
+    voice = edgesv.enroll("ana", [own[0], hiss(1), *own[1:]], phrase=PHRASE)
+    assert len(voice.phrases[PHRASE].clips) == 3 and "take 2 holds 0.00 s" in caplog.text
+
+
 def test_someone_elses_takes_are_not_added(ana):
     with pytest.raises(edgesv.EnrollmentError, match="different voice"):
         edgesv.enroll("ana", takes("a man")[:5], phrase=PHRASE, add_to=ana)
@@ -147,6 +153,7 @@ def test_calibrating_for_phrases_and_then_for_speech_keeps_both(tiny, corpus, tm
     options = "--model", (bundle := shutil.copytree(tiny, tmp_path / "bundle")), "--out", bundle, "--jobs", 1
     assert "words.tsv" in run("calibrate", tmp_path / "said", "--phrases", *options, code=2).stderr
     (tmp_path / "said" / "words.tsv").write_text("\n".join(rows))
+    assert "do not apply" in run("calibrate", tmp_path / "said", "--phrases", "--sample", 8, *options, code=2).stderr
     run("calibrate", tmp_path / "said", "--phrases", "--homes", 1, *options)
     fitted = (model := edgesv.load_model(bundle)).bundle.calibrations
     assert fitted.alone == edgesv.load_model(tiny).calibration

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -25,6 +26,7 @@ from edgesv.voices.voiceprint import AUDIO_RATE, LEAST_TAKES, MOST_TAKES, Voicep
 LEAST_TAKE_SECONDS, MOST_TAKE_SECONDS = 0.18, 4  # of speech
 MARGIN_SECONDS = 1  # of a take's audio that is kept on either side of its speech
 MOST_PHRASES = 8
+logger = logging.getLogger("edgesv")
 
 
 def check_phrase(text: str, model: Model, add_to: Voiceprint | None) -> str:
@@ -43,9 +45,10 @@ def read_takes(
     model: Model,
     on_take: Callable[[float], object],
 ) -> list[tuple[str, Array]]:
-    """Each one's label and clip. `on_take` gets the seconds of speech so far."""
+    """Each one's label and clip, less those too faint to use. `on_take` gets the seconds of speech so far."""
     given: Any = takes
-    sources, read, total = [] if is_one_clip(given) else list(itertools.islice(given, MOST_TAKES + 1)), [], 0.0
+    sources, total = [] if is_one_clip(given) else list(itertools.islice(given, MOST_TAKES + 1)), 0.0
+    read: list[tuple[str, Array]] = []
     if not LEAST_TAKES <= len(sources) <= MOST_TAKES:
         raise EnrollmentError(f"a phrase needs {LEAST_TAKES} to {MOST_TAKES} takes, each a recording of its own")
     for number, source in enumerate(sources, start=1):
@@ -54,10 +57,11 @@ def read_takes(
         clip = to_clip(gather_briefly(blocks, AUDIO_RATE, label))
         times = clip_take(clip, model).numbers / FRAME_RATE
         if not LEAST_TAKE_SECONDS <= (seconds := len(times) / FRAME_RATE) <= MOST_TAKE_SECONDS:
-            raise EnrollmentError(
-                f"{label} holds {seconds:.2f} s of speech, and needs {LEAST_TAKE_SECONDS} to {MOST_TAKE_SECONDS} s; "
-                "say the phrase once, clearly"
-            )
+            fault = f"{label} holds {seconds:.2f} s of speech, and needs {LEAST_TAKE_SECONDS} to {MOST_TAKE_SECONDS} s"
+            if seconds > MOST_TAKE_SECONDS or len(read) + len(sources) - number < LEAST_TAKES:
+                raise EnrollmentError(f"{fault}; say the phrase once, clearly")
+            logger.warning("%s, so it is left out.", fault)
+            continue
         start, stop = max(0, times[0] - MARGIN_SECONDS), times[-1] + MARGIN_SECONDS
         read.append((label, clip[round(start * AUDIO_RATE) : round(stop * AUDIO_RATE)].copy()))
         on_take(total := total + seconds)

@@ -126,6 +126,8 @@ def calibrate(
     from edgesv.training.phrases.fitting import read_sources, refit_phrases
     from edgesv.training.recipe import CalibrationSettings, read_table
 
+    if phrases and (sample or policy or not fuse):
+        raise click.UsageError("--sample, --policy and --no-fuse do not apply to --phrases")
     model = load_model(model_path, backend="numpy", confirm=confirm if phrases else None)
     margin = model.calibration.thresholds.safety_margin if margin is None else margin
     augmenter = make_augmenter(model.sample_rate, noise, rooms)
