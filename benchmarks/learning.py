@@ -80,10 +80,14 @@ def another_day(home, voice, strangers, rng):
     return counts
 
 
-def siege(home, voice, strangers, rng):
-    """The owner is away. The stranger's utterances are cut at random from the first 30 s of each of their chapters."""
+def likeliest(home, voice, strangers):
+    """That stranger's mean margin, and their name."""
     tries = {name: [home.heard(name, 0, i * LENGTH) for i in range(STRANGER_TESTS)] for name in strangers}
-    name = max(strangers, key=lambda name: home.margin(voice, tries[name]))
+    return max((home.margin(voice, tries[name]), name) for name in strangers)
+
+
+def siege(home, voice, name, rng):
+    """The owner is away. The stranger's utterances are cut at random from the first 30 s of each of their chapters."""
     days = range(len(home.days[name]))
     cuts = ((day, int(rng.integers((LESSONS - 1) * LENGTH))) for day in np.sort(rng.choice(days, SIEGE)))
     taught = home.after(voice, (home.heard(name, day, at) for day, at in cuts))
@@ -97,15 +101,15 @@ def siege(home, voice, strangers, rng):
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--model", "bundle", type=Path)
 @click.option("--confirm")
-@click.option("--siege-every", default=1, help="Only each so-manyth owner meets the 500 utterances. 0 is none.")
+@click.option("--sieges", default=40, help="Only the so many owners whose likeliest stranger comes closest meet them.")
 @click.option("--owners", default=40, help="Only the first so many.")
-def main(data, bundle, confirm, siege_every, owners):
+def main(data, bundle, confirm, sieges, owners):
     edgesv.api.learner.WRITE_SECONDS = 0  # the utterances stand for a day's, which are minutes apart
     model, (days, sexes) = edgesv.load_model(bundle, confirm=confirm), read_days(data / "speech" / "dev")
     if model.confirmer:
         remember_embeddings(model.confirmer)
     rooms, noises = (read_recordings(data / kind / "test", RATE) for kind in ("rooms", "noise"))
-    day, besieged = collections.Counter(), collections.Counter()
+    day, besieged, threats = collections.Counter(), collections.Counter(), []
     for number, owner in enumerate([name for name in days if len(days[name]) > 1][:owners]):
         home = Home(model, Condition(rooms, noises, 20, True, ROOMS[number % len(ROOMS)]), days)
         try:
@@ -116,8 +120,9 @@ def main(data, bundle, confirm, siege_every, owners):
         strangers = [name for name in days if name != owner and sexes[name] == sexes[owner]]
         day.update(another_day(home, voice, strangers, np.random.default_rng([number, 0])))
         click.echo(f"so far: {dict(day)}", err=True)
-        if siege_every and not number % siege_every:
-            besieged.update(siege(home, voice, strangers, np.random.default_rng([number, 1])))
+        threats.append((*likeliest(home, voice, strangers), number, home, voice))
+    for _, name, number, home, voice in sorted(threats, reverse=True)[:sieges]:
+        besieged.update(siege(home, voice, name, np.random.default_rng([number, 1])))
     rows = [
         ("Owner missed, on another day", day, "missed before", "missed after", "own"),
         ("Strangers accepted", day, "admitted before", "admitted after", "strangers"),
