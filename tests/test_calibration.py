@@ -72,10 +72,11 @@ def test_measures_that_are_not_numbers_accept_no_one(calibration):
     assert rate(calibration, 9, np.nan)[1].llr[0, 0] < -100
 
 
-def test_thresholds_hold_in_the_worst_class():
+@pytest.mark.parametrize(("count", "tolerance"), [(50000, 0.1), (400, 0.3)])
+def test_thresholds_hold_in_the_worst_class_however_small(count, tolerance):
     rng = np.random.default_rng(0)
-    rates, thresholds, _ = worst_class_levels([rng.normal(0, 1, 50000), rng.normal(1, 1, 50000)])
-    np.testing.assert_allclose(thresholds, 1 + norm.isf(rates), atol=0.1)
+    rates, thresholds, _ = worst_class_levels([rng.normal(0, 1, 50000), rng.normal(1, 1, count)])
+    np.testing.assert_allclose(thresholds, 1 + norm.isf(rates), atol=tolerance)
 
 
 def test_voices_that_come_out_alike_raise_the_threshold():

@@ -31,6 +31,7 @@ class Division(NamedTuple):
     rest: Part
     changes: int = 1  # of talker
     abruptness: float = 0.0  # from 0, where the talker changes only in pauses, to 1
+    sections: int = 1  # that were divided apart, each with its own chance of a wrong division
 
     @property
     def decibels(self) -> float:
@@ -44,7 +45,8 @@ class Division(NamedTuple):
 
         The worst of one talker's speech scores low too, so a rest that is small or picked in scraps must score lower.
         """
-        share = math.log(min(1.0, max(LEAST_SHARE, self.rest.seconds / self.own.seconds)))
+        own_seconds = min(self.own.seconds, talkers.share_seconds * self.sections)
+        share = math.log(min(1.0, max(LEAST_SHARE, self.rest.seconds / own_seconds)))
         bar = talkers.other + talkers.own_weight * own_score + talkers.share_weight * share
         bar -= talkers.change_penalty * (min(self.changes, MOST_CHANGES) - 1) + talkers.abrupt_penalty * self.abruptness
         return bar + talkers.quieter_bonus * self.is_over_quieter(talkers)

@@ -62,7 +62,7 @@ class WholeRecording:
         seconds = {voice: part.seconds for voice, part in self._parts.items() if voice is not None}
         voice = max(seconds, key=seconds.__getitem__)
         rest = reduce(Part.plus, (part for whose, part in self._parts.items() if whose != voice))
-        division = Division(voice, self._parts[voice], rest)
+        division = Division(voice, self._parts[voice], rest, sections=self._sections)
         assert self._household
         return division if division.holds(self._bank.policy.talkers, self._household[voice]) else None
 

@@ -123,6 +123,7 @@ class Talkers:
     other: float = _level(2.0)
     own_weight: float = _amount(0.15)
     share_weight: float = _amount(2.5)
+    share_seconds: float = _span(3600)  # the rest's share is of at most this much own speech
     quieter_bonus: float = _amount(1.0)
     change_penalty: float = _amount(0.7)
     abrupt_penalty: float = _amount(2.0)

@@ -32,18 +32,22 @@ def fit_thresholds(ordinary: list[CloseCall], poor: list[CloseCall], safety_marg
 
 def worst_class_levels(classes: list[Array]) -> tuple[tuple[float, ...], tuple[float, ...], float]:
     """Rates, the threshold that holds each in every class, and the slope at which to go on beyond them."""
-    most = max(map(len, classes))
-    rates = [rate for rate in FALSE_ACCEPT_RATES if rate * most >= LEAST_FALSE_ACCEPTS] or [FALSE_ACCEPT_RATES[0]]
-    # In a small class, the worst few trials would set the level.
-    telling = [[v for v in classes if len(v) == most or rate * len(v) >= LEAST_FALSE_ACCEPTS] for rate in rates]
-    thresholds = np.array(
-        [max(np.quantile(v, 1 - rate) for v in some) for rate, some in zip(rates, telling, strict=True)]
-    )
+    largest = max(classes, key=len)
+    rates = [rate for rate in FALSE_ACCEPT_RATES if rate * len(largest) >= LEAST_FALSE_ACCEPTS] or [
+        FALSE_ACCEPT_RATES[0]
+    ]
+    thresholds = np.max([_class_levels(calls, largest, np.array(rates)) for calls in classes], axis=0)
     thresholds = np.maximum.accumulate(thresholds)
     slope = np.polyfit(-np.log(rates[-4:]), thresholds[-4:], 1)[0] if len(rates) >= 4 else 0
     # No one is accepted on evidence that points the other way. And for a true likelihood ratio, a nat more cuts
     # false accepts e-fold or better; never assume more than that.
     return tuple(rates), tuple(np.maximum(thresholds, 0.0).tolist()), max(1.0, float(slope))
+
+
+def _class_levels(calls: Array, largest: Array, rates: Array) -> Array:
+    """Where its worst few trials would set a small class's level, that goes on as the largest class's does."""
+    measurable = np.maximum(rates, min(LEAST_FALSE_ACCEPTS / len(calls), FALSE_ACCEPT_RATES[0]))
+    return np.quantile(calls, 1 - measurable) + np.quantile(largest, 1 - rates) - np.quantile(largest, 1 - measurable)
 
 
 def fit_likeness(likeness: Array, levels: Array) -> tuple[float, float]:
