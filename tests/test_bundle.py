@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import soxr
 
 import edgesv
 import edgesv_models
@@ -100,9 +101,10 @@ print(json.dumps([llr.tolist(), scores.tolist(), names, needed.tolist()]))
 
 
 @pytest.mark.parametrize("which", ["default", "tiny"])
-def test_the_standalone_scorer_needs_only_onnxruntime(which, tiny, store, ana, ben, tmp_path):
+def test_the_standalone_scorer_needs_only_onnxruntime(which, tiny, store, ana, tmp_path):
     path, out = {"default": edgesv_models.DEFAULT_BUNDLE, "tiny": tiny}[which], tmp_path / "scorer.onnx"
-    store.save(ben)
+    # Band-limited, so that the default model discounts its scores.
+    store.save(ben := edgesv.enroll("ben", [soxr.resample(stranger(), 16000, 8000)], 8000))
     run("export", path, "--voices", "ana", "ben", "--out", out)
     frames, scores, llr = raw_scores(edgesv.load_model(path), [ana, ben], stranger())
     np.save(tmp_path / "frames.npy", np.vstack([frames, frames[:1]]))

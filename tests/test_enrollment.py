@@ -9,10 +9,11 @@ import soxr
 
 import edgesv
 from edgesv.api.enrollment import without_recording
+from edgesv.api.enrollment_checks import doubt_about, doubt_about_any
 from edgesv.audio.keeping import to_clip
 from edgesv.corpus.acoustics import add_noise, change_speed, rms
 from edgesv.voices.building import build_voice
-from edgesv.voices.hearing import SAMPLE_SECONDS, evenly_cut
+from edgesv.voices.hearing import SAMPLE_SECONDS, evenly_cut, hear
 from edgesv.voices.quality import assess
 from support import EDGESV, RATE, enrollment, hiss, owner, pcm, run, run_json, stranger, turns, write_wav
 
@@ -147,12 +148,17 @@ def test_adding_extends_a_voice_but_not_with_someone_else(model, ana):
         edgesv.enroll("ana", [owner()], model=model, add_to=ana.without_audio())
 
 
+def test_the_owners_recording_does_not_cover_for_a_strangers(model, ana):
+    hearing = hear([to_clip(enrollment()), to_clip(stranger())], model)
+    assert not doubt_about(ana, hearing) and doubt_about_any(ana, hearing)
+
+
 def test_a_forced_addition_can_be_undone(model, ana):
     mixed = edgesv.enroll("ana", [stranger()], model=model, add_to=ana, force=True)
     assert without_recording(mixed, 1, model).digest == ana.digest != mixed.digest
     scrap = dataclasses.replace(ana, clips=(*ana.clips, ana.clips[0][:RATE]))
     for voice, index, cause in (
-        (ana, 0, "only recording"),
+        (ana, 0, "no recording"),
         (mixed, 2, "no such recording"),
         (mixed, -1, "no such recording"),
         (scrap, 0, "under 3 s"),

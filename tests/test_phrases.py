@@ -89,6 +89,7 @@ def test_a_phrase_works_without_its_audio(store, waking, tiny):
         (lambda own: [*own[:2], hiss(16)], "over 15 s"),
         (lambda own: [*own[:2], own[0]], "same recording"),
         (lambda own: [own[0], takes("a man")[0], *own[1:4]], "take 2 is unlike"),
+        (lambda own: [*own[:3], *takes("a man")[:2]], "take [45] is unlike"),
     ],
 )
 def test_bad_takes_are_refused_with_the_cause(clips, cause):
@@ -131,6 +132,18 @@ def test_a_verifier_answers_about_its_last_seconds(waking):
     verifier.set_voices([waking])
     verifier.interrupt()
     assert verifier.verify_phrase(PHRASE).reason == "no_speech"
+
+
+@pytest.mark.parametrize("chunks", [1, 60])
+def test_the_callback_asks_about_the_audio_before_its_event(waking, chunks):
+    def ask(event):
+        if event.kind == "speech_end":
+            speakers.append(verifier.verify_phrase(PHRASE).speaker)
+
+    verifier, speakers = edgesv.Verifier([waking], on_event=ask), []
+    for chunk in np.array_split(np.concatenate([hiss(2), takes("ana")[6], hiss(4)]), chunks):
+        verifier.feed(chunk)
+    assert speakers == ["ana"]
 
 
 def test_the_commands(store, ana, tmp_path):

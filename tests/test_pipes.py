@@ -159,3 +159,8 @@ def test_enroll_and_verify_read_standard_input(tmp_path):
     run("enroll", "ana", "-", input=write_wav(tmp_path / "a.flac", enrollment()).read_bytes())
     run("verify", "ana", "-", input=write_wav(tmp_path / "a.wav", owner()).read_bytes())
     assert "standard input: not readable" in run("verify", "ana", "-", input=b"hello" * 50, code=2).stderr
+
+
+def test_raw_floats_are_refused_with_the_cause():
+    with pytest.raises(edgesv.AudioError, match="32-bit float"):
+        decoded(io.BytesIO(owner().astype("<f4").tobytes()), raw=(RATE, 1))

@@ -167,3 +167,9 @@ def test_a_recorded_stranger_before_the_owner_is_left_out(model, data, real):
     assert result.reason == "several_voices" and others_spoke
     for spans in (result.spans, gated([voice], audio, model)[0]):
         assert_only(spans, [(5.8, 9.8)], [(0.5, 5.5)])
+
+
+def test_the_terminal_says_when_someone_else_talked_too(store, ana, tmp_path):
+    path = support.write_wav(tmp_path / "two.wav", in_turn(stranger(), owner())[0])
+    for output in (support.run("listen", "--input", path), support.run("verify", "ana", path, code=1)):
+        assert "someone else talked too; ana from" in output.stdout

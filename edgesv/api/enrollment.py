@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgesv.api.enrollment_checks import check_extendable, check_recording, doubt_about, only_speech
+from edgesv.api.enrollment_checks import check_extendable, check_recording, doubt_about_any, only_speech
 from edgesv.api.enrollment_cleaning import main_voice
 from edgesv.api.phrase_enrollment import check_phrase, enroll_phrase, read_takes
 from edgesv.arrays import Array
@@ -94,7 +94,7 @@ def _from_speech(
     room = MAX_AUDIO_SECONDS * AUDIO_RATE - sum(map(len, add_to.clips if add_to else ()))
     labels, read = _read_clips(split_clips(clips, sample_rate), sample_rate, channel, model, room, on_progress)
     hearing, dropped = _checked(hear(read, model), labels, MIN_ADDED_SECONDS if add_to else MIN_SECONDS)
-    doubt = doubt_about(add_to, hearing) if add_to and not force else None
+    doubt = doubt_about_any(add_to, hearing) if add_to and not force else None
     voice = rebuilt(add_to, [*add_to.clips, *hearing.clips], model) if add_to else graded_voice(name, hearing)
     return replace(voice, measures=voice.measures | ({DROPPED_SECONDS: dropped} if dropped else {})), doubt
 
@@ -111,7 +111,7 @@ def without_recordings(voice: Voiceprint, indices: Sequence[int], model: Model) 
         raise VoiceError(f"'{voice.name}' has no such recording; it has {len(voice.clips)}")
     rest = [clip for index, clip in enumerate(voice.clips) if index not in indices]
     if not rest:
-        raise VoiceError(f"the only recording of '{voice.name}' cannot be removed; forget the voice instead")
+        raise VoiceError(f"that would leave '{voice.name}' no recording; forget the voice instead")
     if sum(talking_seconds(clip, model) for clip in rest) < MIN_SECONDS:
         raise VoiceError(
             f"that would leave '{voice.name}' under {MIN_SECONDS:g} s of speech; add more first, or forget the voice"

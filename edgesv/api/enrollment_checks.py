@@ -111,6 +111,13 @@ def doubt_about(voice: Voiceprint, hearing: Hearing, same_words: bool = False) -
         return None
     sounds = "sounds like" if score < limits.other_person else "may be"
     return DoubtfulVoiceError(
-        f"the new recording {sounds} a different voice from '{voice.name}', "
+        f"a new recording {sounds} a different voice from '{voice.name}', "
         f"and whoever is added will be accepted as '{voice.name}'"
     )
+
+
+def doubt_about_any(voice: Voiceprint, hearing: Hearing) -> DoubtfulVoiceError | None:
+    """Of all the clips together, and then of each that is long enough: the owner's would cover for a stranger's."""
+    each = [hearing.only([index]) for index in range(len(hearing.clips))] if len(hearing.clips) > 1 else []
+    tried = hearing, *(one for one in each if one.talking_seconds >= LEAST_SELF_TEST_SECONDS)
+    return next(filter(None, (doubt_about(voice, one) for one in tried)), None)

@@ -44,7 +44,7 @@ def main_voice(hearing: Hearing) -> Hearing:
     if suspect.score < limit:
         raise EnrollmentError(
             "the recordings seem to hold two different voices; record one person alone, with radio and television off. "
-            "If it is one person in very different places, enroll one recording and add the other (--add)"
+            "If it is one person in very different places, give one recording at a time, the later ones with --add"
         )
     return hearing
 

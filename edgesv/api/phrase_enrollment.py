@@ -20,7 +20,7 @@ from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.loading import Model
 from edgesv.voices.building import graded_voice
 from edgesv.voices.hearing import clip_samples, hear
-from edgesv.voices.phrases import build_phrase, clip_take
+from edgesv.voices.phrases import Take, build_phrase, clip_take, system_views
 from edgesv.voices.voiceprint import AUDIO_RATE, LEAST_TAKES, MOST_TAKES, Voiceprint, checked_phrase
 
 LEAST_TAKE_SECONDS, MOST_TAKE_SECONDS = 0.18, 4  # of speech
@@ -84,16 +84,26 @@ def enroll_phrase(
 
 
 def _check_agreement(text: str, labels: list[str], clips: list[Array], model: Model) -> None:
-    """Each take is tried against the others, by the cheap stage."""
+    """The takes are split where they differ most, and the fewer are tried against the rest, by the cheap stage."""
     if len({clip.tobytes() for clip in clips}) < len(clips):
         raise EnrollmentError("two of the takes are the same recording; say the phrase anew for each")
-    cheap, scores = dataclasses.replace(model, confirmer=None), []
-    for index, clip in enumerate(clips):
-        others = build_phrase(text, clips[:index] + clips[index + 1 :], cheap)
-        judge = PhraseJudge(cheap, [dataclasses.replace(others, phrases={text: others})], text, 0.01)
-        scores.append(judge.judge(clip_samples(clip, cheap)).scores.get(text, -np.inf))
-    if min(scores) < phrase_calibration(cheap).policy.enrollment.other_person:
+    cheap = dataclasses.replace(model, confirmer=None)
+    fewer = _most_different([clip_take(clip, cheap) for clip in clips], cheap)
+    rest = build_phrase(text, [clip for index, clip in enumerate(clips) if index not in fewer], cheap)
+    judge = PhraseJudge(cheap, [dataclasses.replace(rest, phrases={text: rest})], text, 0.01)
+    scores = [judge.judge(clip_samples(clips[index], cheap)).scores.get(text, -np.inf) for index in fewer]
+    limits = phrase_calibration(cheap).policy.enrollment
+    if np.mean(scores) < limits.two_voices or min(scores) < limits.other_person:
         raise EnrollmentError(
-            f"{labels[int(np.argmin(scores))]} is unlike the other takes; "
+            f"{labels[fewer[int(np.argmin(scores))]]} is unlike the other takes; "
             "each must be the same person saying the same words, so record it again"
         )
+
+
+def _most_different(takes: list[Take], model: Model) -> list[int]:
+    """The smaller side of the axis along which the takes vary most."""
+    vectors = np.hstack([np.zeros((len(takes), 1)), *system_views(takes, model).values()])
+    vectors -= vectors.mean(axis=0)
+    axis = np.linalg.eigh(vectors @ vectors.T)[1][:, -1]
+    sides = (np.flatnonzero(side).tolist() for side in (axis > 0, axis < 0) if side.any())
+    return min(sides, key=len)

@@ -33,7 +33,7 @@ class Verifier:
 
     The callback runs inside `feed`, `flush` and `interrupt`, on the caller's thread, one event at a time and in
     order. If it raises, so does that call; no audio or later event is lost, and the next call carries on.
-    Only `set_voices` may be called from the callback or from another thread.
+    The callback may call `set_voices` and `verify_phrase`, and another thread only `set_voices`.
     """
 
     def __init__(
@@ -60,6 +60,7 @@ class Verifier:
         self.learner = learner
         self._time = self._began = 0.0
         self._flushing = False
+        self._event_time: float | None = None  # while the callback runs
         self._recent = RecentAudio(self.model.sample_rate, RECENT_SECONDS)
         self._start_stream(0.0)
 
@@ -118,12 +119,13 @@ class Verifier:
         self._wanted = _Enrolled(bank, dict(enumerate(bank.thresholds(self._false_accept_rate))))
 
     def verify_phrase(self, phrase: str, seconds: float = 2.5) -> Result:
-        """Who said `phrase` in the last `seconds` that were fed? For when a wake-word engine has fired."""
+        """Who said `phrase` in the last `seconds` that were fed, or, in the callback, before its event?"""
         if not isinstance(seconds, numbers.Real) or not 0 < seconds <= RECENT_SECONDS:
             raise EdgeSVError(f"seconds must be over 0 and at most {RECENT_SECONDS}, not {seconds!r}")
-        samples = self._recent.last(seconds)
+        end = self._recent.now if self._event_time is None else self._event_time
+        samples = self._recent.between(end - seconds, end)
         judge = PhraseJudge(self.model, self._wanted.bank.phrase_voices, phrase, self._false_accept_rate)
-        return judge.judge(samples, self._recent.now - len(samples) / self.model.sample_rate)
+        return judge.judge(samples, end - len(samples) / self.model.sample_rate)
 
     def _start_stream(self, origin: float) -> None:
         self._follower = Follower(self._bank, [self._decider], origin)
@@ -216,7 +218,11 @@ class Verifier:
         if event.kind != EventKind.SCORE:
             self.speaker = event.speaker if event.kind == EventKind.ACCEPT else None
         self._teach(event)
-        self._emit(event)
+        self._event_time = event.time
+        try:
+            self._emit(event)
+        finally:
+            self._event_time = None
 
     def _teach(self, event: Event) -> None:
         if event.kind == EventKind.SPEECH_START:

@@ -70,12 +70,17 @@ class ByteStream:
         return WavDecoder(raw_header(int(self._rate), 1)), head
 
     def _refuse_floats(self, data: bytes) -> None:
-        """Judged once, by the first sound. As int16, every other sample would be stuck near half of full scale."""
-        words = np.frombuffer(data, "<u4", len(data) // 4)
-        exponents = (words >> 23 & 0xFF)[words << 1 != 0]
-        if len(exponents) < FLOAT_EVIDENCE:
-            return
-        sizes_fit = exponents.min() >= UNIT_EXPONENT - 30 and exponents.max() <= UNIT_EXPONENT
-        if sizes_fit and np.ptp(exponents) > 2 and np.ptp(words >> 31):
+        """Judged once, by the first sound."""
+        if floats := holds_floats(data):
             raise AudioError("these bytes hold float32, but bytes are read as int16; pass np.frombuffer(data, 'f4')")
-        self._may_be_floats = False
+        self._may_be_floats = floats is None
+
+
+def holds_floats(data: bytes) -> bool | None:
+    """None for too little sound. As int16, every other sample would be stuck near half of full scale."""
+    words = np.frombuffer(data, "<u4", len(data) // 4)
+    exponents = (words >> 23 & 0xFF)[words << 1 != 0]
+    if len(exponents) < FLOAT_EVIDENCE:
+        return None
+    sizes_fit = exponents.min() >= UNIT_EXPONENT - 30 and exponents.max() <= UNIT_EXPONENT
+    return bool(sizes_fit and np.ptp(exponents) > 2 and np.ptp(words >> 31))

@@ -13,6 +13,7 @@ import soundfile
 
 from edgesv.arrays import Array
 from edgesv.audio.byte_source import ByteSource
+from edgesv.audio.byte_stream import holds_floats
 from edgesv.audio.containers import MP4, WAV, Container, identify
 from edgesv.audio.wav import BLOCK_CODINGS, MPEG, UNKNOWN_LENGTH, Header, WavDecoder, parse_header
 from edgesv.errors import AudioError, require
@@ -25,6 +26,8 @@ MAX_PIPED_BYTES = 64_000_000
 def decode(source: ByteSource, start: float, live: bool, raw: Header | None) -> AbstractContextManager[Decoded]:
     container = identify(source.peek)
     if container is None and raw:
+        if holds_floats(source.peek_more(0)):
+            raise AudioError("these are 32-bit float samples; send 16-bit ones (arecord -f S16_LE), or a WAV")
         return _stream_wav(source, raw, start)
     if not source.peek(1):
         raise AudioError("the file is empty" if source.path else "it is empty, or has already been read to its end")
@@ -140,7 +143,7 @@ def _with_libsndfile(source: ByteSource, start: float) -> Iterator[Decoded]:
         callbacks.check()
         cause = error.error_string.rstrip(".")
         if not source.path:
-            cause += "; raw samples go in as an array, such as np.frombuffer(data, '<i2')"
+            cause += "; raw samples need a WAV header, or in Python an array, such as np.frombuffer(data, '<i2')"
         elif not by_name:
             cause += "; raw samples have no rate, so try `edgesv listen --input -`"
         raise AudioError(f"not readable as audio ({cause})") from error

@@ -10,7 +10,7 @@ import click
 
 from edgesv.audio.channels import MAX_CHANNELS
 from edgesv.audio.files import File
-from edgesv.events import Event, Result
+from edgesv.events import Event, Reason, Result
 from edgesv.model.calibration import MAX_FALSE_ACCEPT_RATE, MIN_FALSE_ACCEPT_RATE
 
 PATH = click.Path(path_type=Path)
@@ -63,6 +63,9 @@ def describe_scores(scores: dict[str, float]) -> str:
 def describe_reason(outcome: Event | Result) -> str:
     if not outcome.reason:
         return ""
+    if outcome.reason == Reason.SEVERAL_VOICES:
+        when = ", ".join(f"{start:.1f} to {stop:.1f} s" for start, stop in outcome.spans)
+        return f"({outcome.reason}: someone else talked too{when and f'; {outcome.nearest} from {when}'})"
     needed = "" if outcome.threshold is None else f"; {outcome.nearest} needed {outcome.threshold:+.1f}"
     return f"({outcome.reason}{needed})"
 

@@ -183,17 +183,21 @@ def forget(
     if bool(numbers) + (phrase is not None) + learned > 1:
         raise click.UsageError("choose one of --recording, --phrase and --learned")
     if learned:
+        count = len(store.load(name).learned)
         report = _summary(store.update(name, edgesv.Voiceprint.without_learning)) | {"forgotten_learned": True}
-        text = f"Forgot what {name} had learned."
+        text = f"Forgot what {name} had learned." if count else f"{name} had learned nothing."
     elif phrase is not None:
-        report = _summary(store.update(name, lambda voice: voice.without_phrase(phrase))) | {"forgotten_phrase": phrase}
-        text = f'Forgot how {name} says "{phrase}".'
+        voice = store.update(name, lambda voice: voice.without_phrase(phrase))
+        report, text = _summary(voice) | {"forgotten_phrase": phrase}, f'Forgot how {name} says "{phrase}".'
+        text += " The voice's recordings stay, even if they are takes of it." * bool(voice.clips)
     elif numbers:
-        model = edgesv.load_model(model_path, backend="numpy")
+        model, count = edgesv.load_model(model_path, backend="numpy"), len(store.load(name).learned)
         voice = store.update(name, lambda voice: without_recordings(voice, [number - 1 for number in numbers], model))
         report = _summary(voice) | {"forgotten_recordings": sorted(set(numbers))}
         which = ", ".join(map(str, sorted(set(numbers))))
         text = f"Forgot recording {which} of {name}, who now has {voice.speech_seconds:.0f} s of speech."
+        text += " What it had learned went too, since that recording may have vouched for it." * bool(count)
+        text += " Its phrases keep their own takes; --phrase deletes one." * bool(voice.phrases)
     else:
         store.forget(name)
         report, text = {"forgotten": name}, f"Forgot {name}."

@@ -71,7 +71,7 @@ def enroll(
         text = check_phrase(phrase, model, destination.store.load(name) if add else None)
         takes: list[Clip] = [*map(options.audio_file, files)] or [*record_takes(text, model, device, channel)]
         voice = destination.enroll(takes, model, channel if files else None)
-        announce_phrase(voice, text, len(takes), not add, as_json)
+        announce_phrase(voice, text, not add, as_json)
     elif files:
         announce(destination.enroll([options.audio_file(file) for file in files], model, channel), model, as_json)
     else:

@@ -64,6 +64,8 @@ def listen(
             options.print_json(event)
         elif event.kind in DECISIONS:
             print(options.describe_event(event), flush=True)  # the meters redirect print, and would miss click.echo
+        elif event.reason == edgesv.Reason.SEVERAL_VOICES:
+            print(options.describe_event(event, "ended"), flush=True)
         elif event.kind == edgesv.EventKind.SPEECH_END and not decided and event.nearest:
             print(options.describe_event(event, "undecided"), flush=True)
         decided = event.kind in DECISIONS or (decided and event.kind == edgesv.EventKind.SCORE)

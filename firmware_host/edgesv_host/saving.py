@@ -11,6 +11,7 @@ import edgesv
 from edgesv.api.enrollment_checks import check_extendable
 from edgesv.audio.clips import Clip
 from edgesv.cli import options
+from edgesv.voices.phrases import templates
 from edgesv.voices.quality import DROPPED_SECONDS, assess
 
 
@@ -43,6 +44,8 @@ class Destination:
             voice = self.store.load(self.name)
             if self.phrase is None:
                 check_extendable(voice)
+            if voice.clips and not self.keep_audio:
+                click.echo(f"With --no-keep-audio, the earlier recordings of {self.name} are deleted too.", err=True)
         elif self.name in self.store and not self.replace:
             raise edgesv.VoiceError(f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace")
         self.store.check_name(self.name)
@@ -92,10 +95,11 @@ def announce(voice: edgesv.Voiceprint, model: edgesv.Model, as_json: bool) -> No
         click.echo(f"Enrolled {voice.name} from {voice.speech_seconds:.0f} s of speech. Quality: {quality.grade}.")
 
 
-def announce_phrase(voice: edgesv.Voiceprint, phrase: str, takes: int, is_new: bool, as_json: bool) -> None:
+def announce_phrase(voice: edgesv.Voiceprint, phrase: str, is_new: bool, as_json: bool) -> None:
+    takes = len(templates(voice.phrases[phrase], "takes"))
     if as_json:
         options.print_json({"name": voice.name, "phrase": phrase, "takes": takes, "model": voice.model_id})
         return
     click.echo(f'Enrolled {voice.name} saying "{phrase}", from {takes} takes.')
-    if is_new:
+    if is_new and voice.clips:
         click.echo("To be recognized by other words too, enroll about 20 s of talk with --add.", err=True)

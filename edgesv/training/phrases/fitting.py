@@ -33,7 +33,7 @@ DECAY_FACTOR = 30.0  # the measures of one word tell homes apart, which a freer 
 # A phrase is whole however short it is, and is tried once.
 POLICY = Policy(
     Rules(least_seconds=0.15, enough_seconds=0.15, persistence_slope=0.0),
-    enrollment=EnrollmentLimits(other_person=-5.0),
+    enrollment=EnrollmentLimits(two_voices=-2.0, other_person=-5.0),
 )
 
 
