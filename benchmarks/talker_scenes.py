@@ -107,4 +107,6 @@ SCENES = {
     "stranger alone": lambda rng, *who: in_turn(rng, *who, [(False, 7)]),
     "stranger over television": _stranger_over_television,
     "takeover": lambda rng, *who: in_turn(rng, *who, [(True, 6), (False, 12)], gap=0),
+    "stranger before a long turn": lambda rng, *who: in_turn(rng, *who, [(False, 4), (True, 25)]),
+    "long turn": lambda rng, *who: in_turn(rng, *who, [(True, 30)]),
 }

@@ -73,6 +73,10 @@ ROWS = {
         ("... and the owner's pass", "owner"),
     ],
     "owner alone": [("The owner alone for 7 s passes", "owner")],
+    "stranger before a long turn": [
+        ("A stranger for 4 s, then the owner for 25 s: the stranger's words pass", "stranger")
+    ],
+    "long turn": [("The owner alone for 30 s passes", "owner")],
     "television": [
         ("The owner's 2 to 3 s pass, with a talker 10 dB lower before, behind and after", "owner"),
         ("... and that talker's words pass", "stranger"),

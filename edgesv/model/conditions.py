@@ -74,10 +74,11 @@ class Conditions:
     # Corrected scores spread wider, strangers' too, so the threshold rises by this times the share.
     corrected_rise: float = bounded(0.0, 0, 100)
     # Real poor channels make people more alike than simulated ones, so oddness costs a voice this many nats too.
-    # Up to `poor_rise` of them raise its threshold, and the rest come off its scores.
+    # Up to `odd_rise` of them raise its threshold, and the rest come off its scores.
     odd_slope: float = bounded(2.0, 0, 100)
     odd_limit: float = bounded(4.0, 0, 100)
-    # It rises by this for each standard deviation that measures lie outside their ranges,
+    odd_rise: float = bounded(100.0, 0, 100)
+    # The threshold rises by this for each standard deviation that measures lie outside their ranges,
     unfamiliar_slope: float = bounded(2.0, 0, 100)
     # and by `brief_slope` for each e-fold by which an enrollment has less speech than `brief_seconds`.
     brief_seconds: float = bounded(5.0, 0.01, 1000)

@@ -80,8 +80,8 @@ class Calibrator:
         self.oddness = conditions.oddness(self.standardized)
         # A little oddness is often chance, so it only raises the bar. More shows that the scores are too high.
         caution = np.minimum(conditions.odd_slope * self.oddness, conditions.odd_limit)
-        self.discounts = np.maximum(caution - conditions.poor_rise, 0)
-        self.voice_rises += np.minimum(caution, conditions.poor_rise)
+        self.discounts = np.maximum(caution - conditions.odd_rise, 0)
+        self.voice_rises += np.minimum(caution, conditions.odd_rise)
         self.voice_rises += conditions.unfamiliar_slope * (outside + np.isnan(table).any(axis=1))
         self.voice_rises += conditions.brief_slope * np.fmax(0, math.log(conditions.brief_seconds) - log_seconds)
 
@@ -103,7 +103,7 @@ class Calibrator:
             test, outside = conditions.test.standardized(measures[:, self.columns])
             rises += conditions.unfamiliar_slope * outside[:, None]
             treble = windows.measures[:, self.test_measures.index("treble"), None]
-            poor = rises + self.voice_rises >= conditions.poor_rise
+            poor = rises + self.voice_rises + self.discounts >= conditions.poor_rise
             poor |= self._treble - treble >= conditions.poor_treble_loss
             shares = conditions.shares(test[:, None], self.standardized, self.oddness)
             if shares.any():

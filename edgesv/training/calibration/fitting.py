@@ -25,7 +25,7 @@ from edgesv.training.recipe import CalibrationSettings
 FUSION_COST, CONFIRMED_FUSION_COST = 0.2, 1.0
 # Only a test that is duller than its voice is corrected. Simulated homes never share a microphone as real ones do, so a
 # correction of clean, matched audio lets in several times as many strangers on a real shared microphone.
-ONLY_DULL = Conditions(least_share=0, odd_share=0, dull_start=0.6, dull_full=1.1, corrected_rise=0.5)
+ONLY_DULL = Conditions(least_share=0, odd_share=0, dull_start=0.6, dull_full=1.1, corrected_rise=0.5, odd_rise=1.0)
 CONFIRMED_LEVELS = dataclasses.replace(ONLY_DULL, odd_slope=3.0)
 # Our own scores leave an owner less room for a rise than a pretrained network's do.
 LEVELS = dataclasses.replace(ONLY_DULL, odd_slope=1.4, odd_limit=3.2)
