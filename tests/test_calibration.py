@@ -139,11 +139,12 @@ def test_only_a_test_that_is_duller_than_the_voice_is_corrected_and_meets_the_ri
 def test_a_little_oddness_raises_the_threshold_and_more_comes_off_the_score(calibration):
     def with_oddness(amount):
         wanted = {"copy_limit": -amount, "ordinary_radius": 1e6, "odd_slope": 2.0, "odd_limit": 4.0, "odd_rise": 1.0}
+        wanted["far_slope"] = 0.5
         conditions = dataclasses.replace(calibration.conditions, **wanted)
         calibrator, calibrated = rate(dataclasses.replace(calibration, conditions=conditions), 2)
         return calibrator.voice_rises[0], calibrated.llr[0, 0], calibrated.poor[0, 0]
 
     rises, scores, poor = np.array([with_oddness(amount) for amount in (0, 0.25, 1.5, 9)]).T
     np.testing.assert_allclose(
-        [rises, scores[0] - scores, poor], [[0, 0.5, 1, 1], [0, 0, 2, 3], [0, 0, 1, 1]], atol=1e-5
+        [rises, scores[0] - scores, poor], [[0, 0.5, 1, 1], [0, 0, 2, 4.5], [0, 0, 1, 1]], atol=1e-5
     )

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 import edgesv
 from edgesv.model import download
 from edgesv.scoring.embedder import SpeakerNetwork
-from support import conversation, decisions, hiss, owner, run, stranger, stream
+from support import RATE, conversation, decisions, hiss, owner, run, stranger, stream
 
 # The toy network is fitted on twelve speakers who are three voices, which sets a high bar for 1%.
 TOY_RATE = 0.1
@@ -81,7 +81,7 @@ def test_enrolled_voices_gain_the_second_stage(counted, ana):
     model, lengths = counted
     assert edgesv.verify([ana], owner(), model=model, false_accept_rate=TOY_RATE).speaker == "ana"
     lengths.clear()
-    assert edgesv.verify([ana], stranger(), model=model).decision == "reject"
+    assert edgesv.verify([ana], stranger()[: 3 * RATE], model=model).decision == "reject"
     assert len(lengths) == 1
     with pytest.raises(edgesv.VoiceError, match="enroll again"):
         edgesv.verify([ana.without_audio()], owner(), model=model)

@@ -71,6 +71,12 @@ def test_a_score_that_wobbles_about_the_threshold_does_not_flap(seed):
     assert [kind for _, kind, _ in talk(decider_of(), rows)] == ["accept"]
 
 
+@pytest.mark.parametrize(("stranger", "kinds"), [(0, ["reject"]), (-5, ["reject", "accept"])])
+def test_only_a_stranger_who_comes_near_raises_the_threshold_by_talking_on(stranger, kinds):
+    decider = Decider(Policy(Rules(persistence_floor=-2.0)), {0: 3.0})
+    assert [kind for _, kind, _ in talk(decider, [[stranger]] * 150 + [[4]] * 20)] == kinds
+
+
 def test_talking_on_raises_the_threshold_and_silence_restores_it():
     decider = decider_of()
     assert [kind for _, kind, _ in talk(decider, [[0]] * 150 + [[4]] * 20)] == ["reject"]

@@ -92,7 +92,7 @@ class Decider:
         return None
 
     def consider(self, evidence: Evidence, answer: Opinion | None = None) -> list[Verdict]:
-        if self._speaker is None:
+        if self._speaker is None and not self._is_far_off(evidence):
             self._unaccepted_seconds += evidence.new_seconds
         opinion = self._opinion(evidence, answer) if self._household else None
         verdicts = self._judge(opinion, evidence.last) if opinion else []
@@ -117,6 +117,11 @@ class Decider:
         """`speaker` is the accepted voice's new place, or None if it is gone."""
         self._household, self._speaker, self._judged = household, speaker, None
         self._finding = NO_SPEECH if speaker is None else Finding(Decision.ACCEPT, None, speaker, household[speaker])
+
+    def _is_far_off(self, evidence: Evidence) -> bool:
+        if not evidence.opinion or not self._household:
+            return False
+        return max(evidence.opinion.scores[voice] for voice in self._household) < self._rules.persistence_floor
 
     def _end(self, time: float) -> Verdict:
         finding = self._finding if self._household else NO_VOICES

@@ -77,6 +77,8 @@ class Conditions:
     # Up to `odd_rise` of them raise its threshold, and the rest come off its scores.
     odd_slope: float = bounded(2.0, 0, 100)
     odd_limit: float = bounded(4.0, 0, 100)
+    far_oddness: float = bounded(6.0, 0, 100)  # beyond which the cost grows again, without limit
+    far_slope: float = bounded(0.0, 0, 100)
     odd_rise: float = bounded(100.0, 0, 100)
     # The threshold rises by this for each standard deviation that measures lie outside their ranges,
     unfamiliar_slope: float = bounded(2.0, 0, 100)
@@ -130,6 +132,11 @@ class Conditions:
         whitened = (voices[:, self.shared[1]] - self.ordinary_centre) @ np.array(self.ordinary_whitening)
         distance = np.linalg.norm(whitened, axis=1) - self.ordinary_radius
         return np.maximum(np.maximum(distance, voices @ self.copy_weights - self.copy_limit), 0)
+
+    def caution(self, oddness: Array) -> Array:
+        """What oddness costs a voice, in nats."""
+        far = self.far_slope * np.maximum(oddness - self.far_oddness, 0)
+        return np.minimum(self.odd_slope * oddness, self.odd_limit) + far
 
     def shares(self, test: Array, voice: Array, oddness: Array) -> Array:
         """How much of the correction applies, from standardized measures."""

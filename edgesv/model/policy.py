@@ -43,6 +43,7 @@ class Rules:
     persistence_free_seconds: float = _span(2.5)
     persistence_slope: float = _amount(1.5)
     persistence_limit: float = _amount(3.0)
+    persistence_floor: float = _level(-100.0)  # speech that scores below this for every voice buys no chance
     persistence_half_life: float = _span(3.0)  # seconds of silence after an utterance
     recording_slope: float = _amount(1.5)  # the same for a recording, which is judged only once
     # The voices share the false-accept rate equally at first. Then the threshold follows the other voices' mean score
@@ -50,6 +51,9 @@ class Rules:
     rival_slope: float = bounded(0.0, 0, 2)
     rival_level: float = _level(-4.0)
     rival_relief: float = bounded(1.0, 0, 2)
+    # Bounds on what calibration finds: for the level of any rate, and for how much voices that come out alike raise it.
+    lowest_level: float = _level(0.0)
+    most_likeness_slope: float = bounded(0.3, 0, 1)
 
     def rivalry(self, scores: Sequence[float]) -> float:
         """What the other voices' scores add to the threshold. In an echoing room a stranger resembles all of them."""

@@ -79,7 +79,7 @@ class Calibrator:
         self.standardized, outside = conditions.voice.standardized(known)
         self.oddness = conditions.oddness(self.standardized)
         # A little oddness is often chance, so it only raises the bar. More shows that the scores are too high.
-        caution = np.minimum(conditions.odd_slope * self.oddness, conditions.odd_limit)
+        caution = conditions.caution(self.oddness)
         self.discounts = np.maximum(caution - conditions.odd_rise, 0)
         self.voice_rises += np.minimum(caution, conditions.odd_rise)
         self.voice_rises += conditions.unfamiliar_slope * (outside + np.isnan(table).any(axis=1))

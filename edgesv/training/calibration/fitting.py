@@ -28,7 +28,7 @@ FUSION_COST, CONFIRMED_FUSION_COST = 0.2, 1.0
 ONLY_DULL = Conditions(least_share=0, odd_share=0, dull_start=0.6, dull_full=1.1, corrected_rise=0.5, odd_rise=1.0)
 CONFIRMED_LEVELS = dataclasses.replace(ONLY_DULL, odd_slope=3.0)
 # Our own scores leave an owner less room for a rise than a pretrained network's do.
-LEVELS = dataclasses.replace(ONLY_DULL, odd_slope=1.4, odd_limit=3.2)
+LEVELS = dataclasses.replace(ONLY_DULL, odd_slope=1.6, odd_limit=3.2, far_slope=0.55)
 
 
 def calibrate(
@@ -79,7 +79,7 @@ def fit_levels(
     for calls, found in zip(workers.map("thresholds", close_calls, streams), visits, strict=True):
         # Without conditions nothing tells an odd voice, so the levels must hold in every home.
         (ordinary if found.ordinary or not calibration.conditions else poor).extend(calls)
-    thresholds = fit_thresholds(ordinary, poor, safety_margin)
+    thresholds = fit_thresholds(ordinary, poor, calibration.policy.rules, safety_margin)
     rules = with_rival_level(calibration.policy.rules, household_scores(model, visits, HOUSEHOLD))
     policy = dataclasses.replace(calibration.policy, rules=rules)
     return _resealed(model, dataclasses.replace(calibration, thresholds=thresholds, policy=policy))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from edgesv import Result
 from edgesv.api.verification import Examination
 
-GATE_RATE, IDENTIFY_RATE = 0.01, 0.4
+GATE_RATE, IDENTIFY_RATE = 0.01, 0.35
 
 
 @dataclass(frozen=True)
