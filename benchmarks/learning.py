@@ -7,6 +7,7 @@ The owner enrolls 20 s of the first chapter. An utterance is 3 s, and strangers 
 import collections
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import click
 import numpy as np
@@ -55,6 +56,14 @@ class Home:
         results = [self.verify(voice, audio) for audio in utterances]
         return np.mean([result.scores[voice.name] - result.threshold for result in results if result.scores])
 
+    def questions(self, voice, utterances):
+        """How often a listener asks the confirming network while these are said in one turn."""
+        verifier, network = edgesv.Verifier([voice], model=self.model), self.model.confirmer.network
+        with mock.patch.object(network, "embed", wraps=network.embed) as embed:
+            verifier.feed(np.concatenate(utterances))
+            verifier.flush()
+        return embed.call_count
+
     def after(self, voice, utterances):
         """The voice once a listener has heard these, with the store written as soon as it changes."""
         with tempfile.TemporaryDirectory() as folder:
@@ -77,6 +86,7 @@ def another_day(home, voice, strangers, rng):
     for when, tried in (("before", voice), ("after", taught)):
         counts[f"missed {when}"] = len(own[LESSONS:]) - home.accepted(tried, own[LESSONS:])
         counts[f"admitted {when}"] = home.accepted(tried, tests)
+        counts[f"asked {when}"] = home.questions(tried, own[LESSONS:]) if home.model.confirmer else 0
     return counts
 
 
@@ -136,6 +146,10 @@ def main(data, bundle, confirm, sieges, owners):
             if c
         ],
     )
+    if model.confirmer:
+        print(
+            f"Questions to the network on the owners' further speech: {day['asked before']}, then {day['asked after']}"
+        )
 
 
 if __name__ == "__main__":
