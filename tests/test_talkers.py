@@ -10,7 +10,7 @@ from edgesv.api.verification import Examination
 from edgesv.audio.files import read_audio
 from edgesv.decide import whole
 from edgesv.decide.second_opinion import SectionAudio
-from edgesv.decide.stretches import Timeline, best_labels, joined
+from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block
 from edgesv.voices.bank import VoiceBank
@@ -173,3 +173,9 @@ def test_the_terminal_says_when_someone_else_talked_too(store, ana, tmp_path):
     path = support.write_wav(tmp_path / "two.wav", in_turn(stranger(), owner())[0])
     for output in (support.run("listen", "--input", path), support.run("verify", "ana", path, code=1)):
         assert "someone else talked too; ana from" in output.stdout
+
+
+def test_a_strangers_stretch_is_told_from_the_voices_own_weak_moments():
+    evidence = np.repeat([5.0, 3, 5, -1, 5, 3], [4, 12, 4, 5, 4, 2])
+    np.testing.assert_array_equal(less_worst_stretch(evidence, evidence > 4), evidence > 0)
+    assert less_worst_stretch(evidence, evidence > 0) is None

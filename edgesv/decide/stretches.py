@@ -43,6 +43,16 @@ def higher_stretches(evidence: Array, costs: Array, lean: float) -> Array | None
     return labels
 
 
+def less_worst_stretch(evidence: Array, labels: Array) -> Array | None:
+    """True but for the one false run whose mean is surest to lie below the true items'. None if it is the only one."""
+    runs = np.flatnonzero(np.diff(~labels, prepend=False, append=False)).reshape(-1, 2).tolist()
+    if len(runs) < 2:
+        return None
+    gaps = evidence - evidence[labels].mean()
+    start, stop = min(runs, key=lambda run: gaps[run[0] : run[1]].sum() / (run[1] - run[0]) ** 0.5)
+    return (np.arange(len(labels)) < start) | (np.arange(len(labels)) >= stop)
+
+
 class Timeline:
     """When the frames of some blocks were spoken. Blocks ignore pauses, so a change of talker lies inside one."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.decide.parts import Part
 from edgesv.decide.rules import Finding, Household, find, find_for_recording
-from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches
+from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches, less_worst_stretch
 from edgesv.decide.windows import LONGEST_WINDOW_SECONDS
 from edgesv.events import Decision, Reason, Span
 from edgesv.frontend.segments import Block
@@ -154,6 +154,10 @@ class Hindsight:
                 division = self._division(voice, own)
                 if division and (not by_level or division.is_over_quieter(talkers)):
                     yield _Candidate(division, own, by_level)
+                # In a long turn, the voice's own weak moments join a stranger's words and hide them.
+                is_long = not by_level and self._seconds.sum() > LONGEST_WINDOW_SECONDS
+                if is_long and (own := less_worst_stretch(weighed, own)) is not None:
+                    yield from (_Candidate(found, own, False) for found in [self._division(voice, own)] if found)
 
     def _block_scores(self) -> Array:
         """(blocks, voices): the mean over the two pairs that a block is in. One block alone says too little."""
