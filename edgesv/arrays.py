@@ -13,6 +13,11 @@ def unit_rows(vectors: Array) -> Array:
     return vectors / np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True) + 1e-12)
 
 
+def runs(mask: Array) -> Array:
+    """(runs, 2): where each run of true flags starts and stops."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 

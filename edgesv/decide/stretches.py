@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgesv.arrays import Array
+from edgesv.arrays import Array, runs
 from edgesv.events import Span
 from edgesv.frontend.segments import BLOCK_FRAMES, PAUSE_FRAMES, Block
 from edgesv.frontend.spectra import FRAME_RATE
@@ -45,11 +45,11 @@ def higher_stretches(evidence: Array, costs: Array, lean: float) -> Array | None
 
 def less_worst_stretch(evidence: Array, labels: Array) -> Array | None:
     """True but for the one false run whose mean is surest to lie below the true items'. None if it is the only one."""
-    runs = np.flatnonzero(np.diff(~labels, prepend=False, append=False)).reshape(-1, 2).tolist()
-    if len(runs) < 2:
+    lows = runs(~labels).tolist()
+    if len(lows) < 2:
         return None
     gaps = evidence - evidence[labels].mean()
-    start, stop = min(runs, key=lambda run: gaps[run[0] : run[1]].sum() / (run[1] - run[0]) ** 0.5)
+    start, stop = min(lows, key=lambda run: gaps[run[0] : run[1]].sum() / (run[1] - run[0]) ** 0.5)
     return (np.arange(len(labels)) < start) | (np.arange(len(labels)) >= stop)
 
 

@@ -156,8 +156,9 @@ class Hindsight:
                     yield _Candidate(division, own, by_level)
                 # In a long turn, the voice's own weak moments join a stranger's words and hide them.
                 is_long = not by_level and self._seconds.sum() > LONGEST_WINDOW_SECONDS
-                if is_long and (own := less_worst_stretch(weighed, own)) is not None:
-                    yield from (_Candidate(found, own, False) for found in [self._division(voice, own)] if found)
+                wider = less_worst_stretch(weighed, own) if is_long else None
+                if wider is not None and (division := self._division(voice, wider)):
+                    yield _Candidate(division, wider, by_level)
 
     def _block_scores(self) -> Array:
         """(blocks, voices): the mean over the two pairs that a block is in. One block alone says too little."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgesv.arrays import Array
+from edgesv.arrays import Array, runs
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.voices.voiceprint import AUDIO_RATE
 
@@ -87,11 +87,6 @@ def sliding(values: Array, reach: int) -> Array:
 
 def widened(mask: Array, reach: int) -> Array:
     return np.asarray(sliding(mask, reach).any(axis=1)) if len(mask) else mask
-
-
-def runs(mask: Array) -> Array:
-    """(runs, 2): where each run of true flags starts and stops."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def cut(clip: Array, kept: Array) -> Array:
