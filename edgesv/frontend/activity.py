@@ -23,20 +23,29 @@ class QuietSkipper:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[float, float]] = deque(maxlen=MEMORY_HOPS)
+        self._unmeasured: list[Array] = []  # speech usually comes before enough hops have, and spares the work
 
     def heard_speech(self) -> None:
         self._recent.clear()
+        self._unmeasured.clear()
 
     def is_quiet(self, samples: Array) -> bool:
-        # Plain energy notices voicing under hiss; the energy of the differences notices consonants over rumble.
-        parts = (samples - samples.sum() / len(samples)).reshape(5, -1)
-        slopes = parts[:, 1:] - parts[:, :-1]
-        low, high = np.einsum("ij,ij->i", parts, parts).tolist(), np.einsum("ij,ij->i", slopes, slopes).tolist()
-        self._recent.append((sum(low) / 5, sum(high) / 5))
-        if len(self._recent) < MEMORY_HOPS:
+        self._unmeasured.append(samples)
+        if len(self._recent) + len(self._unmeasured) < MEMORY_HOPS:
             return False
+        for hop in self._unmeasured:
+            low, high = _energies(hop)
+            self._recent.append((sum(low) / len(low), sum(high) / len(high)))
+        self._unmeasured.clear()
         low_floor, high_floor = map(min, zip(*self._recent, strict=True))
         return bool(max(low) <= QUIET_RATIO * low_floor and max(high) <= QUIET_RATIO * high_floor)
+
+
+def _energies(samples: Array) -> tuple[list[float], list[float]]:
+    """Of each fifth. Plain energy notices voicing under hiss; that of the differences, consonants over rumble."""
+    parts = (samples - samples.sum() / len(samples)).reshape(5, -1)
+    slopes = parts[:, 1:] - parts[:, :-1]
+    return np.einsum("ij,ij->i", parts, parts).tolist(), np.einsum("ij,ij->i", slopes, slopes).tolist()
 
 
 class ActivityCues:

@@ -62,12 +62,14 @@ class VoiceBank:
 
     def accumulate(self, frames: Array, memories: list[Memory]) -> Array:
         """(n, frame_size) -> sums that add from block to block: the systems' statistics, then the conditions'."""
-        return np.concatenate([self._scoring.accumulate(frames, memories), self.model.meter.accumulate(frames)])
+        conditions = self.model.meter.accumulate(frames)  # first, because the systems' weights empty the cache
+        return np.concatenate([self._scoring.accumulate(frames, memories), conditions])
 
     def windows(self, sums: Array) -> Windows:
         meter = self.model.meter
         conditions = sums[:, -meter.size :]
-        return Windows(meter.seconds(conditions), self._scoring.score(sums), meter.measures(conditions))
+        seconds, measures = meter.seconds(conditions), meter.measures(conditions)
+        return Windows(seconds, self._scoring.score(sums), measures)
 
     @cached_property
     def cross_scores(self) -> Array:
