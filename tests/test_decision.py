@@ -4,7 +4,7 @@ import pytest
 from edgesv.decide.cascade import CascadeDecider
 from edgesv.decide.rules import Decider, Evidence, find_for_recording
 from edgesv.decide.windows import WINDOW_BLOCKS, RecentBlocks
-from edgesv.model.policy import MOST_RIVALRY, Policy, Rules
+from edgesv.model.policy import MOST_RIVALRY, Policy, Questions, Rules
 from edgesv.voices.calibrator import Opinion
 
 
@@ -22,7 +22,7 @@ def verdicts(decider, rows, confirm=None, end=True, rise=0.0):
     for i, row in enumerate(rows, start=1):
         seconds = [min(0.2 * i, limit) for limit in (1.4, 2.8, 8.4)]
         evidence = Evidence(
-            0.2 * i, end and i == len(rows), 0.2, opinion(row, seconds[2], rise), [2] * len(row), seconds
+            0.2 * i, end and i == len(rows), 0.2, opinion(row, seconds[2], rise), [2] * len(row), seconds, row
         )
         window = decider.question(evidence)
         answer = None if window is None else opinion(confirm(window), seconds[window])
@@ -94,6 +94,16 @@ def test_the_cascade_asks_seldom_until_it_doubts():
     talk(decider, [[9]] * 100, lambda window: asked.append(window) or [9], end=False)
     assert len(asked) == 4
     assert talk(decider, [[-5]] * 10, lambda _: [-9])[0][1] == "lost"
+
+
+def test_a_low_score_that_the_network_overruled_is_doubted_again_only_as_it_falls_or_ages():
+    def questions(rows):
+        policy = Policy(questions=Questions(doubt=2, doubt_wait=0.5, doubt_drop=1.5, doubt_return=0.6))
+        asked = []
+        talk(CascadeDecider(policy, {0: 3.0}), [[0]] * 5 + rows, lambda window: asked.append(window) or [9], end=False)
+        return len(asked) - 1
+
+    assert (questions([[0]] * 10), questions([[0]] * 15), questions([[-2]] * 3)) == (0, 1, 1)
 
 
 def test_the_cascade_judges_its_last_answer_again_when_the_utterance_ends():

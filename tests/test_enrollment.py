@@ -10,6 +10,7 @@ import soxr
 import edgesv
 from edgesv.api.enrollment import without_recording
 from edgesv.api.enrollment_checks import doubt_about, doubt_about_any
+from edgesv.audio.files import read_audio
 from edgesv.audio.keeping import to_clip
 from edgesv.corpus.acoustics import add_noise, change_speed, rms
 from edgesv.voices.building import build_voice
@@ -53,6 +54,13 @@ def test_noise_does_not_enroll(model, data, noise):
         edgesv.enroll("ana", data / "noise" / "train" / f"{noise}.opus", model=model)
 
 
+@pytest.mark.parametrize("event", ["chainsaw-1-19898-B", "dog-bark-1-85362-A"])
+def test_a_sound_with_a_pitch_but_no_vowels_does_not_enroll(model, data, event):
+    sound = read_audio(next((data / "noise" / "events").glob(f"{event}.*")), RATE)
+    with pytest.raises(edgesv.EnrollmentError, match="a machine or an animal"):
+        edgesv.enroll("ana", np.tile(sound, 4), model=model)
+
+
 def test_a_recording_of_noise_is_dropped_from_among_good_ones(model, ana, caplog):
     voice = edgesv.enroll("ana", [babble(), enrollment()], model=model)
     np.testing.assert_equal((voice.clips, voice.arrays), (ana.clips, ana.arrays))
@@ -75,6 +83,16 @@ def test_a_television_in_the_pauses_is_dropped(model, tmp_path):
     voice = edgesv.Store().load("ana")
     assert len(voice.clips[0]) < len(heard) - 12 * RATE
     assert edgesv.verify([voice], owner(), model=model) and not edgesv.verify([voice], stranger(), model=model)
+
+
+def test_another_voice_that_is_heard_only_in_the_pauses_is_dropped(model, ana):
+    television = np.concatenate(turns("a man"))
+    pauses = np.array_split(np.resize(television, 12 * RATE) * (rms(enrollment()) / rms(television) / 4), 3)
+    heard = np.concatenate(
+        [part for pair in zip(np.array_split(enrollment(), 3), pauses, strict=True) for part in pair]
+    )
+    voice = edgesv.enroll("ana", heard + hiss(len(heard) / RATE + 1)[: len(heard)], model=model)
+    assert voice.speech_seconds < ana.speech_seconds + 1
 
 
 def test_an_owner_who_steps_back_is_not_taken_for_a_television(model, ana):

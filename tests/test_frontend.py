@@ -73,6 +73,15 @@ def test_nothing_looks_further_ahead_than_the_deltas(model, seed):
     assert before and before == after
 
 
+def test_the_powers_of_a_low_and_a_high_tone_are_alike(model):
+    def power(hertz):
+        tone = np.sin(2 * np.pi * hertz * np.arange(RATE, dtype=np.float32) / RATE)
+        stream = FeatureStream(model.frontend, model.frontend_parameters, lambda _, count: np.ones(count, bool))
+        return stream.read_all(tone)[1].powers.mean()
+
+    assert power(300) == pytest.approx(power(3000), rel=0.1)
+
+
 def test_a_quiet_room_costs_no_spectra(model, monkeypatch):
     calls, analyse = [], MelAnalyzer.__call__
     monkeypatch.setattr(MelAnalyzer, "__call__", lambda self, samples: calls.append(1) or analyse(self, samples))

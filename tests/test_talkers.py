@@ -9,6 +9,7 @@ import support
 from edgesv.api.verification import Examination
 from edgesv.audio.files import read_audio
 from edgesv.decide import whole
+from edgesv.decide.rules import Decider
 from edgesv.decide.second_opinion import SectionAudio
 from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch
 from edgesv.frontend.features import Hop
@@ -111,6 +112,50 @@ def test_the_owner_is_accepted_over_a_much_quieter_talker(model, ana):
     result, others_spoke = examine([ana], audio, model)
     assert result.speaker == "ana" and others_spoke
     assert_only(result.spans, [(3, 6)], [(0, 3), (6, 9)])
+
+
+def over_television(*commands):
+    """Each command for 3 s, every 7 s, over another talker who never pauses."""
+    talk, turns = in_turn(*(part for command in commands for part in (hiss(3.4), command[: 3 * RATE])), hiss(3))
+    television = np.resize(support.turns("a man")[0][RATE // 4 : 2 * RATE], len(talk))
+    return talk + television * np.float32(0.15 * owner().std() / television.std()), turns[1::2]
+
+
+@pytest.fixture
+def only_with_hindsight(monkeypatch):
+    """No window is judged, as when the other talker's words spoil them all."""
+    monkeypatch.setattr(Decider, "_judge", lambda *_: [])
+
+
+def test_a_stream_accepts_each_command_over_a_quieter_talker_once_it_is_over(model, ana, only_with_hindsight):
+    audio, turns = over_television(owner(), enrollment())
+    spans, events = gated([ana], audio, model)
+    verdicts = [event for event in events if event.speaker]
+    assert [(event.kind, event.speaker) for event in verdicts] == [("accept", "ana"), ("lost", "ana")] * 2
+    assert all(0 < event.time - turn[1] < 2 for event, turn in zip(verdicts[::2], turns, strict=True))
+    assert_only(spans, turns, [(0, turns[0][0]), (turns[0][1], turns[1][0]), (turns[1][1], 99)])
+    assert events[-1].reason is None and seconds_within(events[-1].spans, turns[1]) > 1.2
+
+
+def test_a_stream_accepts_a_command_only_once_and_never_a_strangers(model, ana):
+    assert [event.kind for event in stream([ana], over_television(owner())[0], model)].count("accept") == 1
+    assert gated([ana], over_television(stranger())[0], model)[0] == []
+
+
+def test_a_finished_turn_of_a_removed_voice_is_not_reported(model, ana, only_with_hindsight):
+    audio, events = over_television(owner())[0], []
+    accepted = next(event.time for event in stream([ana], audio, model) if event.kind == "accept")
+
+    def remove(event):
+        events.append(event)
+        if event.time == accepted:
+            gate.set_voices([])
+
+    gate = edgesv.Gate([ana], model=model, on_event=remove, on_audio=lambda *_: pytest.fail("audio was handed on"))
+    gate.feed(audio)
+    gate.flush()
+    assert accepted in [event.time for event in events]
+    assert not any(event.speaker or event.spans for event in events)
 
 
 def test_a_stranger_beside_the_owner_is_noticed_over_a_quieter_talker(model, ana):

@@ -54,22 +54,24 @@ def upper_band_db(frames: Array) -> float:
     )
 
 
-def why_not_speech(clip: Array, speech_ticks: Array) -> str | None:
+def why_not_speech(clip: Array, speech_ticks: Array, same_words: bool) -> str | None:
     """What a clip seems to be instead of one person talking. None also where it is too short to tell."""
     if len(speech_ticks) < LEAST_VOICING_SECONDS * FRAME_RATE:
         return None
-    return voicing(clip, speech_ticks[foreground(clip, speech_ticks)[speech_ticks]]).instead_of_speech()
+    return voicing(clip, speech_ticks[foreground(clip, speech_ticks)[speech_ticks]]).instead_of_speech(same_words)
 
 
-def only_speech(hearing: Hearing, labels: list[str]) -> Hearing:
+def only_speech(hearing: Hearing, labels: list[str], same_words: bool = False) -> Hearing:
     """Without the clips that are not speech. An error if that is all of them."""
-    causes = [why_not_speech(clip, speech.numbers) for clip, speech in zip(hearing.clips, hearing.speech, strict=True)]
+    each = zip(hearing.clips, hearing.speech, strict=True)
+    causes = [why_not_speech(clip, speech.numbers, same_words) for clip, speech in each]
     kept = hearing.only([index for index, cause in enumerate(causes) if not cause])
     label, cause = (labels[0], causes[0]) if not kept.clips else ("the audio", None)
     if len(kept.clips) > 1 or (kept.clips and any(causes)):  # each may have been too short to tell
         starts = np.cumsum([0, *(len(clip) // TICK for clip in kept.clips[:-1])])
         ticks = np.concatenate([start + speech.numbers for start, speech in zip(starts, kept.speech, strict=True)])
-        cause = why_not_speech(np.concatenate([clip[: len(clip) // TICK * TICK] for clip in kept.clips]), ticks)
+        joined = np.concatenate([clip[: len(clip) // TICK * TICK] for clip in kept.clips])
+        cause = why_not_speech(joined, ticks, same_words)
     if cause:
         raise EnrollmentError(
             f"{label} sounds like {cause}, and not like one person's speech; "

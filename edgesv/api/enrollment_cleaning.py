@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgesv.arrays import Array
+from edgesv.arrays import Array, runs
 from edgesv.errors import EnrollmentError
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.voices.comparing import can_compare, compare, most_different_parts, mutual_score, of_frames, score_within
@@ -15,6 +15,8 @@ from edgesv.voices.sound import background
 # Anyone's soft words come to a second or two, and a tenth of their speech.
 LEAST_BACKGROUND_SECONDS = 3.0
 LEAST_BACKGROUND_SHARE = 0.1
+# People seldom drop their own voice so far, for so long and so often.
+APART_DECIBELS, APART_SECONDS, APART_PAUSES = 9.5, 4.5, 3
 LEAST_SPLIT_SECONDS = 2.0
 # A second voice with more than this share of the speech could be the one that was meant.
 MAX_DROPPED_SHARE = 0.25
@@ -56,17 +58,22 @@ def _without_background(hearing: Hearing) -> Hearing:
     alone, clear = hearing.frames_in([heard.alone for heard in found]), ~hearing.frames_in(masks)
     if alone.sum() < LEAST_BACKGROUND_SECONDS * FRAME_RATE or alone.mean() < LEAST_BACKGROUND_SHARE:
         return hearing
-    if clear.sum() >= LEAST_SPLIT_SECONDS * FRAME_RATE:
-        limits, main = hearing.model.deciding_calibration.policy.enrollment, of_frames(hearing, clear)
-        score = compare(main, of_frames(hearing, alone))
-        if score >= limits.background_voice:
-            if score >= score_within(main) - limits.softer_voice_margin:
-                return hearing
-            raise EnrollmentError(
-                "a quieter talker is heard in the pauses, and is so mixed with the main voice that they would be "
-                "accepted too; record again with radio and television off, at an even distance from the microphone"
-            )
-    return hearing.without(masks)
+    longest = max(found, key=lambda heard: heard.alone.sum())
+    if clear.sum() < LEAST_SPLIT_SECONDS * FRAME_RATE:
+        return hearing.without(masks) if longest.fills_gaps else hearing
+    limits, main = hearing.model.deciding_calibration.policy.enrollment, of_frames(hearing, clear)
+    score = compare(main, of_frames(hearing, alone))
+    if score < limits.background_voice:
+        return hearing.without(masks)
+    if not longest.fills_gaps:
+        return hearing
+    if score < score_within(main) - limits.softer_voice_margin:
+        raise EnrollmentError(
+            "a quieter talker is heard in the pauses, and is so mixed with the main voice that they would be "
+            "accepted too; record again with radio and television off, at an even distance from the microphone"
+        )
+    is_lasting = alone.sum() >= APART_SECONDS * FRAME_RATE and len(runs(alone)) >= APART_PAUSES
+    return hearing.without(masks) if is_lasting and longest.decibels >= APART_DECIBELS else hearing
 
 
 def second_voice(hearing: Hearing) -> Suspect:

@@ -75,7 +75,7 @@ def enroll_phrase(
     labels, clips = [label for label, _ in takes], [clip for _, clip in takes]
     # One word is too little to tell clipping or a narrow band by.
     check_recording(np.concatenate(clips), "the audio", wideband=model.least_sample_rate == AUDIO_RATE)
-    hearing = only_speech(hear(clips, model), labels)
+    hearing = only_speech(hear(clips, model), labels, same_words=True)
     _check_agreement(text, labels, clips, model)
     voice, phrase = add_to or graded_voice(name, hearing), build_phrase(name, clips, model)
     phrases = voice.phrases | {text: phrase if voice.clips else phrase.without_audio()}

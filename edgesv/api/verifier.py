@@ -165,13 +165,17 @@ class Verifier:
                 self._events.append(self._claimed_end(verdict.finding, step))
             else:
                 self._queue(verdict, step.time)
-        if step.short_scores:
-            self._claims.follow(self._bank, step.short_scores)
+        if step.evidence and step.evidence.short_scores:
+            self._claims.follow(self._bank, step.evidence.short_scores)
         self._note_cleared()
 
     def _claim(self, verdict: Verdict, now: float) -> None:
         if verdict.kind == EventKind.REJECT:
             self._claims.refuse()
+        elif verdict.voice is not None and verdict.spans:
+            self._claims.accept_finished(
+                self._bank, self._thresholds, verdict.voice, verdict.finding, verdict.spans, now
+            )
         elif verdict.voice is not None and verdict.kind == EventKind.ACCEPT:
             self._claims.accept(self._bank, self._thresholds, verdict.voice, verdict.finding, now)
         else:
@@ -203,7 +207,7 @@ class Verifier:
         return self._time
 
     def _queue(self, verdict: Verdict, time: float) -> None:
-        (kind, voice, finding), bank = verdict, self._bank
+        (kind, voice, finding, _), bank = verdict, self._bank
         why = (finding.reason, bank.name(finding.nearest), finding.threshold) if kind != EventKind.LOST else (None,) * 3
         self._events.append(Event(kind, self._clock(time), bank.name(voice), bank.named(finding.scores), *why))
 
@@ -212,6 +216,8 @@ class Verifier:
         if event.kind == EventKind.ACCEPT and not self._still_wanted(event.speaker):
             self._decider.change_voices(self._thresholds, None)
             self._claims.withdraw()
+            return
+        if event.kind == EventKind.LOST and event.speaker != self.speaker:  # its acceptance was never reported
             return
         if event.spans and not self._still_wanted(event.nearest):
             event = Event(event.kind, event.time, reason=Reason.UNKNOWN_VOICE)

@@ -1,5 +1,7 @@
 """When to ask the confirming network. Every verdict rests on its answer; the cheap stage only picks the moments."""
 
+import math
+
 from edgesv.decide.rules import Decider, Evidence, Household, Verdict
 from edgesv.decide.windows import MIDDLE, SHORT
 from edgesv.events import EventKind
@@ -9,6 +11,7 @@ from edgesv.voices.calibrator import Opinion
 
 class CascadeDecider(Decider):
     _asked, _waited, _just_lost = 0, 0.0, False
+    _vouched = math.inf  # the cheap stage's score of the short window when the network last upheld the speaker
 
     def begin(self, time: float) -> None:
         super().begin(time)
@@ -19,7 +22,7 @@ class CascadeDecider(Decider):
             return None
         self._waited += evidence.new_seconds
         scores, speaker = evidence.opinion.scores, self._speaker
-        window = self._seeking(evidence, scores) if speaker is None else self._following(evidence, scores, speaker)
+        window = self._seeking(evidence, scores) if speaker is None else self._following(evidence, speaker)
         return None if window is None or evidence.window_seconds[window] < self._rules.least_seconds else window
 
     def consider(self, evidence: Evidence, answer: Opinion | None = None) -> list[Verdict]:
@@ -27,6 +30,7 @@ class CascadeDecider(Decider):
         if answer:
             self._just_lost = any(verdict.kind == EventKind.LOST for verdict in verdicts)
             self._asked, self._waited = 1 if self._just_lost else self._asked + 1, 0.0
+            self._vouched = math.inf if self._speaker is None else evidence.short_scores[self._speaker]
         return verdicts
 
     def _opinion(self, evidence: Evidence, answer: Opinion | None) -> Opinion | None:
@@ -46,10 +50,12 @@ class CascadeDecider(Decider):
             wait = questions.urgent_wait * (1 + window) if promising else questions.routine_wait
         return window if self._waited >= wait else None
 
-    def _following(self, evidence: Evidence, scores: list[float], speaker: int) -> int | None:
+    def _following(self, evidence: Evidence, speaker: int) -> int | None:
         questions = self._policy.questions
-        if scores[speaker] < questions.doubt or evidence.windows[speaker] == SHORT:
-            wait = self._rules.least_seconds if evidence.last else questions.urgent_wait
+        # In some rooms the cheap stage always doubts the owner, so only a further fall is news.
+        usual = self._vouched - questions.doubt_drop + questions.doubt_return * self._waited
+        if evidence.short_scores[speaker] < min(questions.doubt, usual):
+            wait = self._rules.least_seconds if evidence.last else questions.doubt_wait
             return SHORT if self._waited >= wait else None
         return MIDDLE if self._waited >= questions.routine_wait else None
 

@@ -1,7 +1,7 @@
 """Which of a stream's speech each acceptance covers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from edgesv.arrays import Array
@@ -60,7 +60,17 @@ class Claims:
         self._open = Claim(bank.names[voice], bank.named(finding.scores), finding.threshold, start, start)
         self._clear(min(stop, self._behind(LAG_SECONDS)))
 
-    def follow(self, bank: VoiceBank, short_scores: list[float]) -> None:
+    def accept_finished(
+        self, bank: VoiceBank, household: Household, voice: int, finding: Finding, turn: Sequence[Span], now: float
+    ) -> None:
+        """A turn over a quieter talker. The voice's scores find its edges better than the level alone did."""
+        found = self._stretches(bank, household, voice, self._floor, known=True)
+        own = [span for span in found[0] if span[0] < turn[-1][1] and span[1] > turn[0][0]] if found else []
+        claim = Claim(bank.names[voice], bank.named(finding.scores), finding.threshold, self._floor, self._floor)
+        self._settle(claim, [(max(self._floor, start), min(now, stop)) for start, stop in own or turn])
+        self._refused = True
+
+    def follow(self, bank: VoiceBank, short_scores: Sequence[float]) -> None:
         """After each block, with the cheap stage's scores of the short window."""
         if self._open:
             talkers = bank.model.calibration.policy.talkers
@@ -77,6 +87,11 @@ class Claims:
             earliest = max(claim.start, self._recent.blocks[0].first_frame / FRAME_RATE)
             forgotten = [(claim.start, earliest)] * (self._recent.count > len(self._recent.blocks))
             spans = joined([(max(claim.start, start), min(now, stop)) for start, stop in found[0]] + forgotten)
+        self._settle(claim, spans)
+        self.several |= lost and found is None
+        self._refused |= lost
+
+    def _settle(self, claim: Claim, spans: list[Span]) -> None:
         spans = [(start, stop) for start, stop in spans if stop > start]
         self.cleared += [
             (claim.name, (max(start, claim.cleared), stop)) for start, stop in spans if stop > claim.cleared
@@ -84,9 +99,7 @@ class Claims:
         if spans:
             self.spans.setdefault(claim.name, []).extend(spans)
             self.latest = claim
-        self.several |= lost and found is None
         self._open, self._floor = None, max([claim.cleared, *(stop for _, stop in spans)])
-        self._refused |= lost
 
     def withdraw(self) -> None:
         """The accepted voice was removed."""

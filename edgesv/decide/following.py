@@ -6,6 +6,7 @@ from typing import NamedTuple
 from edgesv.arrays import Array
 from edgesv.decide.blocks import BlockStream, Summed
 from edgesv.decide.claims import Claims
+from edgesv.decide.louder import LouderTurns
 from edgesv.decide.rules import Decider, Evidence, Verdict
 from edgesv.decide.second_opinion import SecondOpinion
 from edgesv.decide.turns import TurnTracker
@@ -22,7 +23,6 @@ class Step(NamedTuple):
     evidence: Evidence | None  # None at the onset of an utterance
     verdicts: list[list[Verdict]]  # of each decider
     utterance: Span  # so far
-    short_scores: list[float] | None = None  # the cheap stage's, of the short window
 
 
 class Follower:
@@ -34,6 +34,8 @@ class Follower:
         self._second = SecondOpinion(model.confirmer, model.sample_rate) if model.confirmer else None
         self._blocks = BlockStream(bank, self._second.hear if self._second else None)
         self._recent, self._tracker = RecentBlocks(), TurnTracker(bank)
+        self._embed = self._second.embed_spans if self._second else None
+        self._louder = LouderTurns(model.calibration.policy.talkers, self._embed, origin)
         self._utterance = (origin, origin)
 
     def set_bank(self, bank: VoiceBank) -> None:
@@ -41,12 +43,13 @@ class Follower:
         if not bank or any(system.scorer.sums_per_voice for system in bank.model.systems):
             self._blocks.restart()
             self._recent.clear()
+            self._louder.restart()
         self._bank = self._blocks.bank = bank
         self._tracker.set_bank(bank)
 
     def claims(self, onset: float) -> Claims:
         """For the utterance that has just begun."""
-        return Claims(self._recent, self._second.embed_spans if self._second else None, onset - self._origin)
+        return Claims(self._recent, self._embed, onset - self._origin)
 
     def write(self, samples: Array, ending: bool = False) -> None:
         self._blocks.write(samples, ending)
@@ -67,6 +70,7 @@ class Follower:
         time = self._origin + item.frame / FRAME_RATE
         self._recent.clear()
         self._tracker.restart()
+        self._louder.restart()
         self._utterance = (time, time)
         for decider in self._deciders:
             decider.begin(time)
@@ -87,7 +91,13 @@ class Follower:
         windows = bank.windows(self._recent.sums())
         calibrated = bank.calibrator.apply(windows)
         chosen = self._tracker.choose(calibrated.llr, grown=item.sums is not None)
-        evidence = Evidence(*evidence[:3], calibrated.opinion(chosen), chosen.tolist(), windows.seconds.tolist())
+        evidence = evidence._replace(
+            opinion=calibrated.opinion(chosen),
+            windows=chosen.tolist(),
+            window_seconds=windows.seconds.tolist(),
+            short_scores=calibrated.llr[SHORT].tolist(),
+            louder=self._louder.after(block, bank, self._recent),
+        )
         questions = [decider.question(evidence) for decider in self._deciders]
         answers: dict[int | None, Opinion] = {
             window: self._second.on_window(bank, self._recent, windows, window)
@@ -96,4 +106,4 @@ class Follower:
         }
         pairs = zip(self._deciders, questions, strict=True)
         verdicts = [decider.consider(evidence, answers.get(window)) for decider, window in pairs]
-        return Step(evidence.time, evidence, verdicts, self._utterance, calibrated.llr[SHORT].tolist())
+        return Step(evidence.time, evidence, verdicts, self._utterance)

@@ -1,16 +1,26 @@
 """When the scores justify accepting, rejecting or losing a speaker. The levels are the model's policy."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from edgesv.decide.windows import LONGEST_WINDOW_SECONDS
-from edgesv.events import Decision, EventKind, Reason
+from edgesv.events import Decision, EventKind, Reason, Span
 from edgesv.model.policy import Policy, Rules
 from edgesv.voices.calibrator import Opinion
 
 # From the place in the bank of each voice that may be accepted, to its threshold.
 Household = Mapping[int, float]
+SPENT_SECONDS = 2.0  # after a louder turn is found, until it has left the middle window
+
+
+class LouderTurn(NamedTuple):
+    """Speech over a quieter talker, once it is over."""
+
+    start: float  # on the clock of the evidence
+    spans: list[Span]  # from the stream's first sample
+    contrasts: list[float]  # by how much the cheap stage scores it above the quieter talker, for each voice
+    opinion: Callable[[], Opinion]  # calling it may ask the confirming network
 
 
 class Evidence(NamedTuple):
@@ -22,6 +32,8 @@ class Evidence(NamedTuple):
     opinion: Opinion | None  # None when there is nothing to score
     windows: list[int]  # the one that speaks for each voice
     window_seconds: list[float]  # an item for each window
+    short_scores: Sequence[float] = ()  # of the short window
+    louder: LouderTurn | None = None
 
 
 class Finding(NamedTuple):
@@ -38,6 +50,7 @@ class Verdict(NamedTuple):
     kind: EventKind
     voice: int | None  # who is accepted or lost
     finding: Finding
+    spans: Sequence[Span] = ()  # of an accepted turn that is already over
 
 
 NO_SPEECH = Finding(Decision.UNDECIDED, Reason.NO_SPEECH)
@@ -76,6 +89,8 @@ class Decider:
         self._finding = NO_SPEECH
         self._speaking = self._rejected = False
         self._unaccepted_seconds = self._ended = 0.0
+        self._accepted_at = -math.inf  # the latest time at which anyone was
+        self._spent_seconds = 0.0  # of speech to come, whose windows still hold a turn that was judged by itself
         # The most by which a voice's score has passed what it needed so far. Calibration reads it.
         self.closest = -math.inf
 
@@ -85,6 +100,7 @@ class Decider:
 
     def begin(self, time: float) -> None:
         self._speaking, self._judged, self._finding = True, None, NO_SPEECH
+        self._spent_seconds = 0.0
         self._unaccepted_seconds *= 0.5 ** (max(0.0, time - self._ended) / self._rules.persistence_half_life)
 
     def question(self, evidence: Evidence) -> int | None:
@@ -95,7 +111,12 @@ class Decider:
         if self._speaker is None and not self._is_far_off(evidence):
             self._unaccepted_seconds += evidence.new_seconds
         opinion = self._opinion(evidence, answer) if self._household else None
-        verdicts = self._judge(opinion, evidence.last) if opinion else []
+        self._spent_seconds -= evidence.new_seconds
+        verdicts = self._judge_turn(evidence.louder, evidence.last) if evidence.louder else []
+        if opinion and not verdicts and self._spent_seconds <= 0:
+            verdicts = self._judge(opinion, evidence.last)
+        if self._speaker is not None:
+            self._accepted_at = evidence.time
         if evidence.last:
             if self._finding is NO_SPEECH and evidence.opinion and self._household:
                 # The confirming network was never asked, so all that can be said is who came nearest.
@@ -130,6 +151,25 @@ class Decider:
 
     def _opinion(self, evidence: Evidence, answer: Opinion | None) -> Opinion | None:
         return evidence.opinion
+
+    def _judge_turn(self, turn: LouderTurn, last: bool) -> list[Verdict]:
+        """As a recording of its own, unless it was accepted while it lasted."""
+        talkers, household = self._policy.talkers, self._household
+        standing_out = [voice for voice in household if turn.contrasts[voice] >= talkers.suspicious_contrast]
+        if not standing_out or self._speaker is not None or self._accepted_at > turn.start:
+            return []
+        opinion = turn.opinion()
+        finding = find(
+            self._rules, household, opinion, self._rules.recording_penalty(opinion.seconds[0]) + talkers.quieter_margin
+        )
+        if finding.nearest not in standing_out:
+            return []
+        self.closest = max(self.closest, opinion.scores[finding.nearest] - (finding.threshold or 0.0))
+        if finding.decision != Decision.ACCEPT:
+            return []
+        self._finding, self._rejected, self._spent_seconds = finding, False, SPENT_SECONDS
+        accept = Verdict(EventKind.ACCEPT, finding.nearest, finding, turn.spans)
+        return [accept] if last else [accept, Verdict(EventKind.LOST, finding.nearest, NO_SPEECH)]
 
     def _judge(self, opinion: Opinion, last: bool) -> list[Verdict]:
         rules, scores = self._rules, opinion.scores

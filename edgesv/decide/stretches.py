@@ -43,6 +43,10 @@ def higher_stretches(evidence: Array, costs: Array, lean: float) -> Array | None
     return labels
 
 
+def smoothed_decibels(powers: Array) -> Array:
+    return 10 * np.log10(np.convolve(np.pad(powers, 1, "edge"), (1, 2, 1), "valid"))
+
+
 def less_worst_stretch(evidence: Array, labels: Array) -> Array | None:
     """True but for the one false run whose mean is surest to lie below the true items'. None if it is the only one."""
     lows = runs(~labels).tolist()

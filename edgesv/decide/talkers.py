@@ -11,7 +11,7 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.decide.parts import Part
 from edgesv.decide.rules import Finding, Household, find, find_for_recording
-from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches, less_worst_stretch
+from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches, less_worst_stretch, smoothed_decibels
 from edgesv.decide.windows import LONGEST_WINDOW_SECONDS
 from edgesv.events import Decision, Reason, Span
 from edgesv.frontend.segments import Block
@@ -92,6 +92,10 @@ class Hindsight:
         seconds, energy = float(self._seconds[chosen].sum()), float(self._energies[chosen].sum())
         return Part(self._bank, sums, seconds, energy, self._timeline.spans(chosen, overlap))
 
+    def for_deciding(self, part: Part) -> Part:
+        """With the confirming network's embedding, if there is such a network."""
+        return replace(part, embedding=part.seconds * self._embed(part.spans)) if self._embed else part
+
     def divide(self, household: Household, suspect: int, known: bool = False) -> Division | None:
         """None if one voice seems to speak throughout. `suspect` is the voice that the whole comes nearest.
 
@@ -126,39 +130,40 @@ class Hindsight:
         """With the network's embeddings. The rest comes first, because with one talker it settles the matter."""
         for found in candidates:
             division = found.division
-            rest = self._embedded(division.rest)
+            rest = self.for_deciding(division.rest)
             if not rest.passes(division.voice, household[division.voice]):
-                yield found._replace(division=division._replace(own=self._embedded(division.own), rest=rest))
-
-    def _embedded(self, part: Part) -> Part:
-        assert self._embed
-        return replace(part, embedding=part.seconds * self._embed(part.spans))
+                yield found._replace(division=division._replace(own=self.for_deciding(division.own), rest=rest))
 
     def _candidates(self, household: Household, suspect: int) -> Iterable[_Candidate]:
         talkers = self._talkers
         if self._extent < talkers.whole_seconds or len(self._sums) <= SEED_BLOCKS:
             return
-        powers = np.pad(self._energies / self._seconds, 1, "edge")
-        scores, levels = self._block_scores(), 10 * np.log10(np.convolve(powers, (1, 2, 1), "valid"))
-        costs = talkers.change_cost + talkers.abrupt_cost * (1 - self._timeline.pauses)
+        scores = self._block_scores()
         peaks = {voice: np.convolve(scores[:, voice], np.ones(PEAK_BLOCKS), "valid").max() for voice in household}
         for voice in sorted({suspect, max(peaks, key=peaks.__getitem__)}):
-            for by_level in (False, True):
-                weighed = (
-                    talkers.level_weight * levels + talkers.level_score_weight * scores[:, voice]
-                    if by_level
-                    else scores[:, voice]
-                )
-                if (own := higher_stretches(weighed, costs, talkers.lean)) is None:
-                    continue
-                division = self._division(voice, own)
-                if division and (not by_level or division.is_over_quieter(talkers)):
-                    yield _Candidate(division, own, by_level)
-                # In a long turn, the voice's own weak moments join a stranger's words and hide them.
-                is_long = not by_level and self._seconds.sum() > LONGEST_WINDOW_SECONDS
-                wider = less_worst_stretch(weighed, own) if is_long else None
-                if wider is not None and (division := self._division(voice, wider)):
-                    yield _Candidate(division, wider, by_level)
+            for own in self._by_score(scores[:, voice]):
+                if division := self._division(voice, own):
+                    yield _Candidate(division, own, by_level=False)
+            louder = self._by_level(scores[:, voice])
+            division = None if louder is None else self._division(voice, louder)
+            if louder is not None and division and division.is_over_quieter(talkers):
+                yield _Candidate(division, louder, by_level=True)
+
+    def _by_score(self, scores: Array) -> Iterable[Array]:
+        talkers = self._talkers
+        costs = talkers.change_cost + talkers.abrupt_cost * (1 - self._timeline.pauses)
+        if (own := higher_stretches(scores, costs, talkers.lean)) is None:
+            return
+        yield own
+        # In a long turn, the voice's own weak moments join a stranger's words and hide them.
+        if self._seconds.sum() > LONGEST_WINDOW_SECONDS and (wider := less_worst_stretch(scores, own)) is not None:
+            yield wider
+
+    def _by_level(self, scores: Array) -> Array | None:
+        talkers, levels = self._talkers, smoothed_decibels(self._energies / self._seconds)
+        costs = talkers.change_cost + talkers.level_abrupt_cost * (1 - self._timeline.pauses)
+        evidence = talkers.level_weight * levels + talkers.level_score_weight * scores
+        return higher_stretches(evidence, costs, talkers.level_lean)
 
     def _block_scores(self) -> Array:
         """(blocks, voices): the mean over the two pairs that a block is in. One block alone says too little."""

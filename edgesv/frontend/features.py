@@ -14,12 +14,12 @@ from edgesv.frontend.spectra import (
     MelAnalyzer,
     cosine_transform,
     delta,
+    power_weights,
     spectral_frames,
 )
 
 HOP_FRAMES = 20
 PRIOR_FRAMES = 30
-VOICED_SHARE = 0.6  # of the mel bands. Above it, pre-emphasis makes a hissed consonant as strong as a vowel.
 
 
 class Hop(NamedTuple):
@@ -39,6 +39,7 @@ class FeatureStream:
     ) -> None:
         self._settings = settings
         self._analyzer, self._transform = MelAnalyzer(settings), cosine_transform(settings)
+        self._power_weights = power_weights(settings)
         self._skipper = QuietSkipper()
         self._detector = detector or SpeechDetector(parameters, settings.mel_bands)
         self._lookahead = DELTA_REACH * settings.deltas
@@ -94,7 +95,7 @@ class FeatureStream:
         frames = self._frames(log_mel[PAST_FRAMES - self._lookahead :])[rows]
         if self._settings.mean_subtraction_seconds:
             self._subtract_mean(frames[:, : self._settings.cepstra])
-        powers = np.exp(log_mel[PAST_FRAMES + rows, : round(VOICED_SHARE * log_mel.shape[1])]).sum(axis=1)
+        powers = np.exp(log_mel[PAST_FRAMES + rows]) @ self._power_weights
         return Hop(samples, (rows + first).tolist(), frames, self._frames_done, powers)
 
     def _frames(self, log_mel: Array) -> Array:

@@ -12,6 +12,7 @@ FRAME_RATE = 100
 WINDOW_SECONDS = 0.025
 DELTA_REACH = 2
 PRE_EMPHASIS = 0.97
+RUMBLE_HZ = 100
 # A floor that follows the frame's own level keeps the features independent of gain, and hides the holes codecs leave.
 RELATIVE_FLOOR = 2e-5
 ABSOLUTE_FLOOR = 1e-14
@@ -81,11 +82,27 @@ class MelAnalyzer:
 def _mel_filters(settings: FrontEndSettings, fft_size: int) -> Array:
     """(bins, mel_bands) triangles, times the power response of pre-emphasis."""
     hertz = np.fft.rfftfreq(fft_size, 1 / settings.sample_rate)
-    mel, low, high = (1127 * np.log1p(np.asarray(f) / 700) for f in (hertz, settings.low_hz, settings.high_hz))
-    edges, width = np.linspace(low, high, settings.mel_bands + 2, retstep=True)
-    triangles = np.maximum(0, 1 - np.abs(mel[:, None] - edges[1:-1]) / width)
-    emphasis = 1 + PRE_EMPHASIS**2 - 2 * PRE_EMPHASIS * np.cos(2 * np.pi * hertz / settings.sample_rate)
-    return (triangles * emphasis[:, None] * fft_size**2).astype(np.float32)
+    edges, width = np.linspace(_mel(settings.low_hz), _mel(settings.high_hz), settings.mel_bands + 2, retstep=True)
+    triangles = np.maximum(0, 1 - np.abs(_mel(hertz)[:, None] - edges[1:-1]) / width)
+    return (triangles * _emphasis(hertz, settings)[:, None] * fft_size**2).astype(np.float32)
+
+
+def power_weights(settings: FrontEndSettings) -> Array:
+    """(mel_bands,) that add the energies up to the plain power, without rumble.
+
+    They undo pre-emphasis, which would make a bright voice several decibels louder than a dull one of the same power.
+    """
+    centres = np.linspace(_mel(settings.low_hz), _mel(settings.high_hz), settings.mel_bands + 2)[1:-1]
+    hertz = 700 * np.expm1(centres / 1127)
+    return ((hertz > RUMBLE_HZ) / _emphasis(hertz, settings)).astype(np.float32)
+
+
+def _mel(hertz: Array | float) -> Array:
+    return 1127 * np.log1p(np.asarray(hertz) / 700)
+
+
+def _emphasis(hertz: Array, settings: FrontEndSettings) -> Array:
+    return 1 + PRE_EMPHASIS**2 - 2 * PRE_EMPHASIS * np.cos(2 * np.pi * hertz / settings.sample_rate)
 
 
 def cosine_transform(settings: FrontEndSettings) -> Array:

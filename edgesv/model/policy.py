@@ -91,6 +91,10 @@ class Questions:
     final_wait: float = _amount(0.1)
     doubt: float = _level(0.0)  # the cheap stage's score below which an accepted voice is in doubt
     promise: float = _level(1.0)  # and above which another is promising
+    doubt_wait: float = _amount(1.35)
+    # After an answer, doubt also takes a score this far below that moment's. The gap closes by so much a second.
+    doubt_drop: float = _level(-100.0)
+    doubt_return: float = _amount(0.0)
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,8 @@ class Talkers:
     lean: float = bounded(0.6, 0, 1)  # above a half, a block that could be either talker's goes to the rest
     level_weight: float = _amount(0.4)  # nats for each decibel, in the search for a quieter talker
     level_score_weight: float = _amount(0.5)  # of the scores in that search
+    level_abrupt_cost: float = _amount(5.0)  # these two are that search's own: no one waits for a television to pause
+    level_lean: float = bounded(0.6, 0, 1)
     level_preference: float = _amount(2.0)  # for what that search finds, whose edges are the truer
     rest_weight: float = _amount(0.0)  # divisions are ranked by the own score less this times the rest's
     quieter_decibels: float = _amount(6.0)

@@ -55,10 +55,12 @@ def foreground(clip: Array, speech_ticks: Array) -> Array:
 
 
 class Background(NamedTuple):
-    """Masks of a sound that goes on behind the loudest talker."""
+    """Quieter sound in the loudest talker's pauses, which may go on behind them."""
 
-    alone: Array
+    alone: Array  # these two are masks
     audible: Array  # wherever that talker is not well above it
+    decibels: float = 0.0  # below that talker
+    fills_gaps: bool = False  # between the talker's words. A softer stretch of their own leaves those empty.
 
 
 def background(clip: Array, speech_ticks: Array) -> Background:
@@ -66,12 +68,12 @@ def background(clip: Array, speech_ticks: Array) -> Background:
     level, loud, speech = levels(clip), foreground(clip, speech_ticks), flagged(clip, speech_ticks)
     pauses = widened(~widened(loud, WORD_TICKS + PAUSE_TICKS // 2), PAUSE_TICKS // 2)
     alone = pauses & widened(speech, WORD_TICKS)
-    # Such a sound fills the gaps between the talker's words. A softer stretch of their own leaves those empty.
-    if (alone & speech).sum() < 5 or np.percentile(level[loud], 15) - np.percentile(level[alone], 15) < FILLED_DB:
+    if (alone & speech).sum() < 5:
         return Background(np.zeros_like(loud), np.zeros_like(loud))
-    above = min(np.percentile(level[alone & speech], 97), np.percentile(level[loud], 90) - FOREGROUND_DB)
+    (floor, top), (its_floor, its_top) = (np.percentile(level[mask], [15, 90]) for mask in (loud, alone))
+    above = min(np.percentile(level[alone & speech], 97), top - FOREGROUND_DB)
     syllables = loud & widened(level > above, 9)
-    return Background(alone, widened(~syllables, 3))
+    return Background(alone, widened(~syllables, 3), float(top - its_top), bool(floor - its_floor >= FILLED_DB))
 
 
 def flagged(clip: Array, ticks: Array) -> Array:

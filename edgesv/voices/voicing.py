@@ -1,7 +1,7 @@
 """Whether sound that the speech detector let through is one person talking.
 
 The detector is made to miss no speech, a frame at a time. Over some seconds a talker shows more: a pitch, which is
-followed from moment to moment but never held for long, and syllables that stand out from what lies between them.
+followed from moment to moment but never held for long, and varied syllables that stand out from what lies between.
 """
 
 import math
@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgesv.arrays import Array, unit_rows
-from edgesv.voices.sound import HERTZ, flagged, levels, signal_to_noise, sliding, spectra, widened
+from edgesv.voices.sound import HERTZ, decibels, flagged, levels, signal_to_noise, sliding, spectra, widened
 from edgesv.voices.voiceprint import AUDIO_RATE
 
 HARMONICS = (HERTZ > 70) & (HERTZ < 2500)
 PERIODS = np.arange(AUDIO_RATE // 500, AUDIO_RATE // 60)
+FORMANT_EDGES = np.geomspace(250, 3400, 13)
 SYLLABLE_DB = 6.0
 GLIDE_TICKS, MAX_GLIDE = 3, 0.08
 NOTE_TICKS = (30, 50)
@@ -28,9 +29,10 @@ class Voicing(NamedTuple):
     pitch: float  # the median, in Hz
     sustain: float  # how alike the harmonics are NOTE_TICKS later, as a cosine
     prominence: float  # of the syllables over the median level around them, in dB
+    articulation: float  # how far the spectrum's shape differs from peak to peak, in dB
     signal_to_noise: float
 
-    def instead_of_speech(self) -> str | None:
+    def instead_of_speech(self, same_words: bool = False) -> str | None:
         """What it seems to be, if not one talker. `benchmarks/refusals.py` measures these levels."""
         ratio = min(self.signal_to_noise, AMPLE_SIGNAL_TO_NOISE)
         unbroken = ratio < AMPLE_SIGNAL_TO_NOISE
@@ -47,6 +49,8 @@ class Voicing(NamedTuple):
         # The nearest of a crowd stand out as an owner would, but the pitches behind them never stop or settle.
         if unbroken and clarity < 4.0 and self.murmur > 0.18 and self.sustain < 0.15:
             return "a crowd, or a voice with others close behind it"
+        if self.articulation < 4.0 and self.periodicity < 0.33 and not same_words:
+            return "a machine or an animal"
         return None
 
 
@@ -68,8 +72,17 @@ def voicing(clip: Array, ticks: Array) -> Voicing:
         pitch=float(AUDIO_RATE / np.median(periods[peaks])),
         sustain=float(np.mean([np.median(np.einsum("ij,ij->i", combs[peaks], comb)) for comb in later])),
         prominence=float(np.median(high - middle)),
+        articulation=_articulation(clip, peaks),
         signal_to_noise=signal_to_noise(clip, ticks),
     )
+
+
+def _articulation(clip: Array, peaks: Array) -> float:
+    """Vowels differ from one another, and one bark or roar is much like the next."""
+    bands = (HERTZ[:, None] >= FORMANT_EDGES[:-1]) & (HERTZ[:, None] < FORMANT_EDGES[1:])
+    energies = decibels(np.concatenate([power @ bands for power in spectra(clip)]) + 1e-3)
+    shapes = np.mean([energies.take(peaks + lag, axis=0, mode="clip") for lag in (-2, 0, 2)], axis=0)
+    return float((shapes - shapes.mean(axis=1, keepdims=True)).std(axis=0).mean())
 
 
 def _harmonics(power: Array) -> tuple[Array, Array, Array]:
