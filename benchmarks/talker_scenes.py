@@ -19,6 +19,7 @@ class Person(NamedTuple):
     group: str
     enrollment: np.ndarray
     talk: np.ndarray
+    neighbour: np.ndarray | None = None  # a third person's talk
 
 
 class Scene(NamedTuple):
@@ -48,7 +49,9 @@ def pairs(rng, people, count):
     owners = [person for person in people if others[person.name]]
     for index in range(count):
         owner = owners[index % len(owners)]
-        yield owner, others[owner.name][rng.integers(len(others[owner.name]))]
+        stranger = others[owner.name][rng.integers(len(others[owner.name]))]
+        thirds = [person for person in people if person is not owner and person is not stranger]
+        yield owner, stranger._replace(neighbour=thirds[index % len(thirds)].talk)
 
 
 def say(rng, person, seconds):
@@ -87,6 +90,21 @@ def over_television(rng, talker, television):
     return _finished(rng, samples, own, other, (before, before + seconds))
 
 
+def over_a_programme(rng, owner, stranger, turns):
+    """The turns, over a third person who talks before, behind and after them."""
+    scene = in_turn(rng, owner, stranger, turns)
+    before, after = (round(rng.uniform(2, 3) * RATE / STEP) for _ in range(2))
+    own, other = (np.pad(flags, (before, after)) for flags in (scene.owner, scene.stranger))
+    programme, _ = say(rng, stranger._replace(talk=np.tile(stranger.neighbour, 2)), len(own) * STEP / RATE)
+    samples = np.pad(scene.samples, (before * STEP, after * STEP)) + programme * np.float32(10 ** (-TELEVISION_DB / 20))
+    return _finished(rng, samples, own, other, tuple(time + before * STEP / RATE for time in scene.turn))
+
+
+def _both_over_a_programme(rng, *who):
+    turns = [(False, rng.uniform(1.5, 3)), (True, rng.uniform(2, 3))]
+    return over_a_programme(rng, *who, turns[:: rng.choice((1, -1))])
+
+
 def _finished(rng, samples, own, other, turn):
     tail = round(EDGE_SECONDS * RATE / STEP)
     samples = np.pad(samples, (0, tail * STEP))
@@ -109,4 +127,6 @@ SCENES = {
     "takeover": lambda rng, *who: in_turn(rng, *who, [(True, 6), (False, 12)], gap=0),
     "stranger before a long turn": lambda rng, *who: in_turn(rng, *who, [(False, 4), (True, 25)]),
     "long turn": lambda rng, *who: in_turn(rng, *who, [(True, 30)]),
+    "both over television": _both_over_a_programme,
+    "longer over television": lambda rng, *who: over_a_programme(rng, *who, [(True, rng.uniform(4, 6))]),
 }

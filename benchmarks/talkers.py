@@ -81,6 +81,10 @@ ROWS = {
         ("The owner's 2 to 3 s pass, with a talker 10 dB lower before, behind and after", "owner"),
         ("... and that talker's words pass", "stranger"),
     ],
+    "longer over television": [("The owner's 4 to 6 s pass, over such a talker", "owner")],
+    "both over television": [
+        ("A stranger for 1.5 to 3 s beside the owner, over such a talker: the stranger's words pass", "stranger")
+    ],
     "stranger alone": [("A stranger alone for 7 s passes", "any")],
     "stranger over television": [("A stranger passes, over speech 10 dB lower", "any")],
 }

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgesv.decide.cascade import CascadeDecider
-from edgesv.decide.rules import Decider, Evidence, find_for_recording
+from edgesv.decide.rules import Decider, Evidence, LouderTurn, find_for_recording
 from edgesv.decide.windows import WINDOW_BLOCKS, RecentBlocks
 from edgesv.model.policy import MOST_RIVALRY, Policy, Questions, Rules
 from edgesv.voices.calibrator import Opinion
@@ -87,6 +87,24 @@ def test_talking_on_raises_the_threshold_and_silence_restores_it():
 @pytest.mark.parametrize(("cheap", "network", "kind"), [(20, -9, "reject"), (-20, 9, "accept")])
 def test_in_the_cascade_the_network_has_the_last_word(cheap, network, kind):
     assert [k for _, k, _ in talk(decider_of(CascadeDecider), [[cheap]] * 30, lambda _: [network])] == [kind]
+
+
+@pytest.mark.parametrize(("row", "look", "voice"), [([9, -9], 11, 0), ([-9, 9], 2, 1)])
+def test_the_windows_that_hold_an_accepted_turn_do_not_accept_its_voice_again(row, look, voice):
+    decider, turn = decider_of(voices=2), LouderTurn(0, [(0, 2)], [5, 0], lambda: opinion([4, -9], 2), lambda _: False)
+    evidence = Evidence(3, False, 0.2, opinion([0, 0], 3), [2, 2], [1.4, 2.8, 3], [0, 0], turn)
+    assert [verdict.kind for verdict in decider.consider(evidence)] == ["accept", "lost"]
+    ((at, kind, who),) = talk(decider, [row] * 12, end=False)
+    assert (kind, who) == ("accept", voice) and look - 1 <= at <= look
+
+
+@pytest.mark.parametrize(("contrast", "network", "asked", "accepted"), [(5, 9, 1, 1), (5, -9, 1, 0), (0, 9, 0, 0)])
+def test_the_network_judges_a_louder_turn_that_stands_out(contrast, network, asked, accepted):
+    questions = []
+    turn = LouderTurn(0, [(0, 2)], [contrast], lambda: questions.append(1) or opinion([network], 2), lambda _: False)
+    evidence = Evidence(3, False, 0.2, opinion([9], 3), [2], [1.4, 2.8, 3], [9], turn)
+    kinds = [verdict.kind for verdict in decider_of(CascadeDecider).consider(evidence)]
+    assert (len(questions), kinds.count("accept")) == (asked, accepted)
 
 
 def test_the_cascade_asks_seldom_until_it_doubts():

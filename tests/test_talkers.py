@@ -12,6 +12,7 @@ from edgesv.decide import whole
 from edgesv.decide.rules import Decider
 from edgesv.decide.second_opinion import SectionAudio
 from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch
+from edgesv.decide.talkers import Hindsight
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block
 from edgesv.voices.bank import VoiceBank
@@ -114,11 +115,15 @@ def test_the_owner_is_accepted_over_a_much_quieter_talker(model, ana):
     assert_only(result.spans, [(3, 6)], [(0, 3), (6, 9)])
 
 
-def over_television(*commands):
-    """Each command for 3 s, every 7 s, over another talker who never pauses."""
-    talk, turns = in_turn(*(part for command in commands for part in (hiss(3.4), command[: 3 * RATE])), hiss(3))
+def television_for(talk):
     television = np.resize(support.turns("a man")[0][RATE // 4 : 2 * RATE], len(talk))
-    return talk + television * np.float32(0.15 * owner().std() / television.std()), turns[1::2]
+    return television * np.float32(0.15 * owner().std() / television.std())
+
+
+def over_television(*commands):
+    """Each command for 2.5 s, every 6.5 s, over another talker who never pauses."""
+    talk, turns = in_turn(*(part for command in commands for part in (hiss(3.4), command[: 5 * RATE // 2])), hiss(3))
+    return talk + television_for(talk), turns[1::2]
 
 
 @pytest.fixture
@@ -137,9 +142,24 @@ def test_a_stream_accepts_each_command_over_a_quieter_talker_once_it_is_over(mod
     assert events[-1].reason is None and seconds_within(events[-1].spans, turns[1]) > 1.2
 
 
-def test_a_stream_accepts_a_command_only_once_and_never_a_strangers(model, ana):
+def test_a_command_that_was_accepted_live_is_not_accepted_again_and_a_strangers_never(model, ana):
     assert [event.kind for event in stream([ana], over_television(owner())[0], model)].count("accept") == 1
     assert gated([ana], over_television(stranger())[0], model)[0] == []
+
+
+def test_a_louder_turn_that_a_stranger_shares_is_not_accepted(model, ana, only_with_hindsight, monkeypatch):
+    talk = in_turn(hiss(3), enrollment()[: 5 * RATE], stranger()[:RATE], hiss(3))[0]
+    audio = talk + television_for(talk)
+    assert gated([ana], audio, model)[0] == []
+    monkeypatch.setattr(Hindsight, "suspects_two", lambda *_: False)
+    assert gated([ana], audio, model)[0], "the turn would pass as a whole"
+
+
+def test_a_voice_that_is_removed_as_it_is_accepted_gets_no_audio(model, ana, only_with_hindsight):
+    gate = edgesv.Gate([ana], model=model, on_audio=lambda *_: pytest.fail("audio was handed on"))
+    gate.on_event = lambda event: event.kind == "accept" and gate.set_voices([])
+    gate.feed(over_television(owner())[0])
+    assert gate.names == []
 
 
 def test_a_finished_turn_of_a_removed_voice_is_not_reported(model, ana, only_with_hindsight):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgesv.arrays import Array, runs
+from edgesv.arrays import Array
 from edgesv.errors import EnrollmentError
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.voices.comparing import can_compare, compare, most_different_parts, mutual_score, of_frames, score_within
@@ -17,6 +17,7 @@ LEAST_BACKGROUND_SECONDS = 3.0
 LEAST_BACKGROUND_SHARE = 0.1
 # People seldom drop their own voice so far, for so long and so often.
 APART_DECIBELS, APART_SECONDS, APART_PAUSES = 9.5, 4.5, 3
+LEAST_SENTENCE_SECONDS = 1.5  # of the main voice, between two such pauses
 LEAST_SPLIT_SECONDS = 2.0
 # A second voice with more than this share of the speech could be the one that was meant.
 MAX_DROPPED_SHARE = 0.25
@@ -72,7 +73,8 @@ def _without_background(hearing: Hearing) -> Hearing:
             "a quieter talker is heard in the pauses, and is so mixed with the main voice that they would be "
             "accepted too; record again with radio and television off, at an even distance from the microphone"
         )
-    is_lasting = alone.sum() >= APART_SECONDS * FRAME_RATE and len(runs(alone)) >= APART_PAUSES
+    pauses = 1 + np.sum(np.diff(np.cumsum(clear)[alone]) >= LEAST_SENTENCE_SECONDS * FRAME_RATE)
+    is_lasting = APART_SECONDS * FRAME_RATE <= alone.sum() < clear.sum() and pauses >= APART_PAUSES
     return hearing.without(masks) if is_lasting and longest.decibels >= APART_DECIBELS else hearing
 
 

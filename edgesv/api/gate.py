@@ -82,7 +82,7 @@ class Gate(Verifier):
         samples = self._take_cleared(speaker if event.kind != EventKind.ACCEPT else None)
         afterwards = self.speaker
         try:
-            if speaker is not None and len(samples):
+            if speaker is not None and len(samples) and self._still_wanted(speaker):
                 self.speaker = speaker  # the last of the audio comes before the event that ends the acceptance
                 self.on_audio(speaker, samples)
         finally:

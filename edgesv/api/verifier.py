@@ -215,7 +215,7 @@ class Verifier:
         # The voice may have been removed, by the callback or another thread, since this event was queued.
         if event.kind == EventKind.ACCEPT and not self._still_wanted(event.speaker):
             self._decider.change_voices(self._thresholds, None)
-            self._claims.withdraw()
+            self._claims.withdraw(event.speaker)
             return
         if event.kind == EventKind.LOST and event.speaker != self.speaker:  # its acceptance was never reported
             return
@@ -251,7 +251,7 @@ class Verifier:
                 place = wanted.bank.identities.index(identity)
             else:
                 self._events.append(Event(EventKind.LOST, self._time, name))
-                self._claims.withdraw()
+                self._claims.withdraw(name)
         self._bank, self._thresholds = wanted
         self._follower.set_bank(self._bank)
         self._decider.change_voices(self._thresholds, place)

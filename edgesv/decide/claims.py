@@ -17,6 +17,7 @@ from edgesv.voices.bank import VoiceBank
 LEAD_SECONDS = 0.3  # speech starts a little before it is detected
 # A block is cleared by the short window that starts with it. One that starts earlier could pass on an earlier talker.
 LAG_SECONDS = (WINDOW_BLOCKS[SHORT] - 1) * BLOCK_FRAMES / FRAME_RATE
+EDGE_SECONDS = 0.6  # by which a turn over a quieter talker may outlast its loud part
 TURN_SECONDS = 2.0  # how far back an acceptance reaches after someone else, where no change of talker can be found
 
 
@@ -65,9 +66,10 @@ class Claims:
     ) -> None:
         """A turn over a quieter talker. The voice's scores find its edges better than the level alone did."""
         found = self._stretches(bank, household, voice, self._floor, known=True)
+        first, last = max(self._floor, turn[0][0] - EDGE_SECONDS), min(now, turn[-1][1] + EDGE_SECONDS)
+        claim = Claim(bank.names[voice], bank.named(finding.scores), finding.threshold, first, first)
         own = [span for span in found[0] if span[0] < turn[-1][1] and span[1] > turn[0][0]] if found else []
-        claim = Claim(bank.names[voice], bank.named(finding.scores), finding.threshold, self._floor, self._floor)
-        self._settle(claim, [(max(self._floor, start), min(now, stop)) for start, stop in own or turn])
+        self._settle(claim, [(max(first, start), min(last, stop)) for start, stop in own or turn])
         self._refused = True
 
     def follow(self, bank: VoiceBank, short_scores: Sequence[float]) -> None:
@@ -101,8 +103,11 @@ class Claims:
             self.latest = claim
         self._open, self._floor = None, max([claim.cleared, *(stop for _, stop in spans)])
 
-    def withdraw(self) -> None:
-        """The accepted voice was removed."""
+    def withdraw(self, name: str | None) -> None:
+        """That accepted voice was removed."""
+        self.spans = {whose: spans for whose, spans in self.spans.items() if whose != name}
+        if self.latest and self.latest.name == name:
+            self.latest = None
         if self._open:
             self._floor, self._refused = self._open.cleared, True
             self._open = None

@@ -18,6 +18,7 @@ from edgesv.model.policy import Talkers
 from edgesv.voices.bank import VoiceBank
 
 AFTER_BLOCKS = 4  # of the quieter talker alone. Fewer may be a soft word.
+STALE_BLOCKS = 10  # an acceptance that came any later would surprise
 LEAST_BLOCKS = 4
 COMPARED_BLOCKS = 8
 CHANGE_DECIBELS = 6.0  # what a change of talker must gain, summed over blocks
@@ -50,7 +51,8 @@ class LouderTurns:
         self._judged_to = recent.blocks[np.flatnonzero(own)[-1]].stop_frame
         contrasts = np.subtract(turn.opinion.scores, rest.opinion.scores).tolist()
         opinion = cache(lambda: hindsight.for_deciding(turn).opinion)
-        return LouderTurn(self._origin + turn.spans[0][0], turn.spans, contrasts, opinion)
+        start = self._origin + turn.spans[0][0]
+        return LouderTurn(start, turn.spans, contrasts, opinion, lambda voice: hindsight.only(own).suspects_two(voice))
 
     def _has_fallen(self) -> bool:
         """A cheap sign that the search is worth making."""
@@ -68,7 +70,7 @@ class LouderTurns:
         if (louder := higher_stretches(levels, np.full(len(levels) - 1, CHANGE_DECIBELS), LEAN)) is None:
             return None
         start, stop = runs(louder)[-1].tolist()
-        is_over = last or stop <= len(louder) - AFTER_BLOCKS
+        is_over = (0 if last else AFTER_BLOCKS) <= len(louder) - stop <= STALE_BLOCKS
         if not is_over or stop - start < LEAST_BLOCKS or blocks[(start + stop) // 2].first_frame < self._judged_to:
             return None
         return louder & (np.arange(len(louder)) >= start), ~louder

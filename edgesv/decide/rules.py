@@ -21,6 +21,7 @@ class LouderTurn(NamedTuple):
     spans: list[Span]  # from the stream's first sample
     contrasts: list[float]  # by how much the cheap stage scores it above the quieter talker, for each voice
     opinion: Callable[[], Opinion]  # calling it may ask the confirming network
+    is_shared: Callable[[int], bool]  # is part of it likely to be someone else's than that voice's?
 
 
 class Evidence(NamedTuple):
@@ -90,7 +91,8 @@ class Decider:
         self._speaking = self._rejected = False
         self._unaccepted_seconds = self._ended = 0.0
         self._accepted_at = -math.inf  # the latest time at which anyone was
-        self._spent_seconds = 0.0  # of speech to come, whose windows still hold a turn that was judged by itself
+        # A voice whose finished turn was accepted, and for how much more speech the windows hold that turn.
+        self._spent_voice, self._spent_seconds = 0, 0.0
         # The most by which a voice's score has passed what it needed so far. Calibration reads it.
         self.closest = -math.inf
 
@@ -113,7 +115,7 @@ class Decider:
         opinion = self._opinion(evidence, answer) if self._household else None
         self._spent_seconds -= evidence.new_seconds
         verdicts = self._judge_turn(evidence.louder, evidence.last) if evidence.louder else []
-        if opinion and not verdicts and self._spent_seconds <= 0:
+        if opinion and not verdicts and not self._is_spent(opinion):
             verdicts = self._judge(opinion, evidence.last)
         if self._speaker is not None:
             self._accepted_at = evidence.time
@@ -144,6 +146,9 @@ class Decider:
             return False
         return max(evidence.opinion.scores[voice] for voice in self._household) < self._rules.persistence_floor
 
+    def _is_spent(self, opinion: Opinion) -> bool:
+        return self._spent_seconds > 0 and max(self._household, key=opinion.scores.__getitem__) == self._spent_voice
+
     def _end(self, time: float) -> Verdict:
         finding = self._finding if self._household else NO_VOICES
         self._speaker, self._speaking, self._rejected, self._ended = None, False, False, time
@@ -165,9 +170,10 @@ class Decider:
         if finding.nearest not in standing_out:
             return []
         self.closest = max(self.closest, opinion.scores[finding.nearest] - (finding.threshold or 0.0))
-        if finding.decision != Decision.ACCEPT:
+        if finding.decision != Decision.ACCEPT or turn.is_shared(finding.nearest):
             return []
-        self._finding, self._rejected, self._spent_seconds = finding, False, SPENT_SECONDS
+        self._finding, self._rejected = finding, False
+        self._spent_voice, self._spent_seconds = finding.nearest, SPENT_SECONDS
         accept = Verdict(EventKind.ACCEPT, finding.nearest, finding, turn.spans)
         return [accept] if last else [accept, Verdict(EventKind.LOST, finding.nearest, NO_SPEECH)]
 

@@ -23,6 +23,8 @@ from edgesv.voices.calibrator import Opinion
 PEAK_BLOCKS = 7
 LEAST_SHARE = 0.05
 MOST_CHANGES = 4
+FAINT_CONTRAST = 1.0  # a talker behind two others draws their scores together
+FAINT_SECONDS = 0.9  # less may be that talker, at the edges of the turn
 
 
 class Division(NamedTuple):
@@ -36,6 +38,10 @@ class Division(NamedTuple):
     @property
     def decibels(self) -> float:
         return self.own.decibels - self.rest.decibels
+
+    @property
+    def contrast(self) -> float:
+        return self.own.opinion.scores[self.voice] - self.rest.opinion.scores[self.voice]
 
     def is_over_quieter(self, talkers: Talkers) -> bool:
         return self.decibels >= talkers.quieter_decibels
@@ -96,12 +102,20 @@ class Hindsight:
         """With the confirming network's embedding, if there is such a network."""
         return replace(part, embedding=part.seconds * self._embed(part.spans)) if self._embed else part
 
+    def only(self, chosen: Array) -> "Hindsight":
+        return Hindsight(self._bank, list(compress(self._blocks, chosen)), self._sums[chosen], self._embed)
+
+    def suspects_two(self, voice: int) -> bool:
+        """At a like level. It takes far less than a division does, for where a refusal costs little."""
+        divisions = (found.division for found in self._candidates([voice], voice) if not found.by_level)
+        return any(found.contrast >= FAINT_CONTRAST and found.rest.seconds >= FAINT_SECONDS for found in divisions)
+
     def divide(self, household: Household, suspect: int, known: bool = False) -> Division | None:
         """None if one voice seems to speak throughout. `suspect` is the voice that the whole comes nearest.
 
         Where it is `known` that someone else spoke, a suspicion is enough, and the confirming network is not asked.
         """
-        bank, talkers = self._bank, self._bank.policy.talkers
+        talkers = self._bank.policy.talkers
         candidates = [found for found in self._candidates(household, suspect) if found.division.is_suspicious(talkers)]
         if self._embed and not known:
             candidates = list(self._confirmed(candidates, household))
@@ -116,8 +130,7 @@ class Hindsight:
             return candidates[0].division
         # Two people may have talked over the television. Only the search by level keeps both among the louder.
         division, own, _ = max(candidates, key=lambda found: found.by_level)
-        louder = Hindsight(bank, list(compress(self._blocks, own)), self._sums[own], self._embed)
-        among = louder.divide(household, division.voice)
+        among = self.only(own).divide(household, division.voice)
         return among if among and not among.is_over_quieter(talkers) else candidates[0].division
 
     def _merit(self, candidate: _Candidate) -> float:
@@ -134,12 +147,12 @@ class Hindsight:
             if not rest.passes(division.voice, household[division.voice]):
                 yield found._replace(division=division._replace(own=self.for_deciding(division.own), rest=rest))
 
-    def _candidates(self, household: Household, suspect: int) -> Iterable[_Candidate]:
+    def _candidates(self, voices: Iterable[int], suspect: int) -> Iterable[_Candidate]:
         talkers = self._talkers
         if self._extent < talkers.whole_seconds or len(self._sums) <= SEED_BLOCKS:
             return
         scores = self._block_scores()
-        peaks = {voice: np.convolve(scores[:, voice], np.ones(PEAK_BLOCKS), "valid").max() for voice in household}
+        peaks = {voice: np.convolve(scores[:, voice], np.ones(PEAK_BLOCKS), "valid").max() for voice in voices}
         for voice in sorted({suspect, max(peaks, key=peaks.__getitem__)}):
             for own in self._by_score(scores[:, voice]):
                 if division := self._division(voice, own):
@@ -193,7 +206,7 @@ def find_for_talkers(
     seconds, margin = division.own.seconds, 0.0
     if not passes_as_one:
         # One stranger's best and worst stretches seldom lie as far apart as two talkers do.
-        if opinion.scores[division.voice] - division.rest.opinion.scores[division.voice] < talkers.search_contrast:
+        if division.contrast < talkers.search_contrast:
             return as_one, None
         seconds, margin = (seconds, talkers.quieter_margin) if quieter else (whole.seconds[0], talkers.search_margin)
     own = find(rules, household, opinion, rules.recording_penalty(min(seconds, LONGEST_WINDOW_SECONDS)) + margin)

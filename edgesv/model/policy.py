@@ -93,6 +93,7 @@ class Questions:
     promise: float = _level(1.0)  # and above which another is promising
     doubt_wait: float = _amount(1.35)
     # After an answer, doubt also takes a score this far below that moment's. The gap closes by so much a second.
+    # The defaults turn that off.
     doubt_drop: float = _level(-100.0)
     doubt_return: float = _amount(0.0)
 

@@ -38,7 +38,7 @@ def assess(voice: Voiceprint, model: Model | None = None) -> Quality:
     if dropped := voice.measures.get(DROPPED_SECONDS):
         advice.append(
             f"Dropped {dropped:.1f} s that was not the main voice; "
-            "it is best to record alone, with radio and television off."
+            "it is best to record alone and at an even distance, with radio and television off."
         )
     grades: tuple[Grade, ...] = "good", "fair", "poor"
     return Quality(grades[faults[0][0] if faults else 0], advice)

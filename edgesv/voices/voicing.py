@@ -45,7 +45,7 @@ class Voicing(NamedTuple):
         if unbroken and self.sustain > 0.55:
             return "music or a hum"
         if clarity < 3.15:
-            return "a crowd, or a voice lost in noise"
+            return "a crowd, music, or a voice lost in noise"
         # The nearest of a crowd stand out as an owner would, but the pitches behind them never stop or settle.
         if unbroken and clarity < 4.0 and self.murmur > 0.18 and self.sustain < 0.15:
             return "a crowd, or a voice with others close behind it"

@@ -93,6 +93,8 @@ def announce(voice: edgesv.Voiceprint, model: edgesv.Model, as_json: bool) -> No
         options.print_json(summary | vars(quality) | {"dropped_seconds": voice.measures.get(DROPPED_SECONDS, 0.0)})
     else:
         click.echo(f"Enrolled {voice.name} from {voice.speech_seconds:.0f} s of speech. Quality: {quality.grade}.")
+        if len(voice.clips) > 1:
+            click.echo(f"It has {len(voice.clips)} recordings; `edgesv forget` with --recording removes one.", err=True)
 
 
 def announce_phrase(voice: edgesv.Voiceprint, phrase: str, is_new: bool, as_json: bool) -> None:
