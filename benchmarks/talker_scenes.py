@@ -57,9 +57,9 @@ def pairs(rng, people, count):
 def say(rng, person, seconds):
     """So long a stretch that starts and ends in speech, at a set level, and which of its frames are speech."""
     loud, frames = loud_frames(person.talk, RATE), round(seconds * RATE / STEP)
-    if len(loud) <= frames:
+    if not len(starts := np.flatnonzero(loud[:-frames] & loud[frames:])):
         return say(rng, person._replace(talk=np.tile(person.talk, 2)), seconds)
-    start = rng.choice(np.flatnonzero(loud[:-frames] & loud[frames:]))
+    start = rng.choice(starts)
     samples, speech = person.talk[start * STEP : (start + frames) * STEP], loud[start : start + frames]
     return samples * np.float32(0.03 / acoustics.rms(samples[np.repeat(speech, STEP)])), speech
 

@@ -11,7 +11,7 @@ from edgesv.audio.files import read_audio
 from edgesv.decide import whole
 from edgesv.decide.rules import Decider
 from edgesv.decide.second_opinion import SectionAudio
-from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch
+from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch, one_change
 from edgesv.decide.talkers import Hindsight
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block
@@ -244,3 +244,15 @@ def test_a_strangers_stretch_is_told_from_the_voices_own_weak_moments():
     evidence = np.repeat([5.0, 3, 5, -1, 5, 3], [4, 12, 4, 5, 4, 2])
     np.testing.assert_array_equal(less_worst_stretch(evidence, evidence > 4), evidence > 0)
     assert less_worst_stretch(evidence, evidence > 0) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_change_is_the_allowed_one_that_leaves_the_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    evidence, allowed = rng.standard_normal(20), rng.random(19) < 0.5
+    cuts = [cut for cut in range(3, 18) if allowed[cut - 1]]
+    cut = min(cuts, key=lambda cut: sum(len(side) * side.var() for side in np.split(evidence, [cut])))
+    first = np.arange(20) < cut
+    higher = first if evidence[first].mean() > evidence[~first].mean() else ~first
+    np.testing.assert_array_equal(one_change(evidence, allowed), higher)
+    assert one_change(evidence, np.zeros(19, bool)) is None

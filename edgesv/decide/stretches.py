@@ -13,6 +13,7 @@ TURN_GAP_FRAMES = 25  # a gap this long is as likely a place for a change of tal
 LEAST_GAP_FRAMES = 8  # a shorter one may lie within a word
 MARGIN_FRAMES = 20  # the detector misses the weak edges of words
 SEED_BLOCKS = 4
+LEAST_SIDE_BLOCKS = 3
 ROUNDS = 3
 
 
@@ -41,6 +42,17 @@ def higher_stretches(evidence: Array, costs: Array, lean: float) -> Array | None
             return None
         middle = lean * evidence[labels].mean() + (1 - lean) * evidence[~labels].mean()
     return labels
+
+
+def one_change(evidence: Array, allowed: Array) -> Array | None:
+    """True on the higher side of the likeliest single change. `allowed[i]` says that one may follow item i."""
+    count, before = len(evidence), np.arange(1, len(evidence))
+    gaps = np.cumsum(evidence - evidence.mean())[:-1] / np.sqrt(before * (count - before))
+    places = np.flatnonzero(allowed & (np.minimum(before, count - before) >= LEAST_SIDE_BLOCKS))
+    if not len(places):
+        return None
+    place = places[np.abs(gaps[places]).argmax()]
+    return (np.arange(count) <= place) == (gaps[place] > 0)
 
 
 def smoothed_decibels(powers: Array) -> Array:

@@ -11,7 +11,14 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.decide.parts import Part
 from edgesv.decide.rules import Finding, Household, find, find_for_recording
-from edgesv.decide.stretches import SEED_BLOCKS, Timeline, higher_stretches, less_worst_stretch, smoothed_decibels
+from edgesv.decide.stretches import (
+    SEED_BLOCKS,
+    Timeline,
+    higher_stretches,
+    less_worst_stretch,
+    one_change,
+    smoothed_decibels,
+)
 from edgesv.decide.windows import LONGEST_WINDOW_SECONDS
 from edgesv.events import Decision, Reason, Span
 from edgesv.frontend.segments import Block
@@ -33,7 +40,7 @@ class Division(NamedTuple):
     rest: Part
     changes: int = 1  # of talker
     abruptness: float = 0.0  # from 0, where the talker changes only in pauses, to 1
-    sections: int = 1  # that were divided apart, each with its own chance of a wrong division
+    sections: float = 1.0  # how many would hold the speech; each has its own chance of a wrong division
 
     @property
     def decibels(self) -> float:
@@ -45,6 +52,10 @@ class Division(NamedTuple):
 
     def is_over_quieter(self, talkers: Talkers) -> bool:
         return self.decibels >= talkers.quieter_decibels
+
+    def cost(self, talkers: Talkers) -> float:
+        """Of talkers at a like level, who mostly change once, and in a pause."""
+        return talkers.change_cost * self.changes + talkers.abrupt_cost * self.abruptness
 
     def bar(self, talkers: Talkers, own_score: float) -> float:
         """The rest is someone else's if it scores below this.
@@ -127,7 +138,8 @@ class Hindsight:
             return None
         candidates.sort(key=self._merit, reverse=True)
         if not candidates[0].division.is_over_quieter(talkers):
-            return candidates[0].division
+            alike = (found for found in candidates if not found.division.is_over_quieter(talkers))
+            return max(alike, key=lambda found: self._merit(found) - found.division.cost(talkers)).division
         # Two people may have talked over the television. Only the search by level keeps both among the louder.
         division, own, _ = max(candidates, key=lambda found: found.by_level)
         among = self.only(own).divide(household, division.voice)
@@ -165,7 +177,12 @@ class Hindsight:
     def _by_score(self, scores: Array) -> Iterable[Array]:
         talkers = self._talkers
         costs = talkers.change_cost + talkers.abrupt_cost * (1 - self._timeline.pauses)
-        if (own := higher_stretches(scores, costs, talkers.lean)) is None:
+        own = higher_stretches(scores, costs, talkers.lean)
+        # People mostly take one turn each. The free search is drawn off that by a word or two of either.
+        in_turns = one_change(scores, self._timeline.pauses == 1)
+        if in_turns is not None and (own is None or (own != in_turns).any()):
+            yield in_turns
+        if own is None:
             return
         yield own
         # In a long turn, the voice's own weak moments join a stranger's words and hide them.

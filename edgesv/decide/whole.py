@@ -13,12 +13,13 @@ from edgesv.decide.second_opinion import SectionAudio
 from edgesv.decide.talkers import Division, Hindsight
 from edgesv.events import Span
 from edgesv.frontend.features import Hop
-from edgesv.frontend.segments import Block, Onset
+from edgesv.frontend.segments import BLOCK_FRAMES, Block, Onset
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.voices.bank import VoiceBank
 
 # A section ends with 20 s of speech, or once the confirming network's audio has reached a minute.
 SECTION_BLOCKS = 100
+SECTION_SECONDS = SECTION_BLOCKS * BLOCK_FRAMES / FRAME_RATE
 SECTION_HOPS = 300
 
 
@@ -62,7 +63,8 @@ class WholeRecording:
         seconds = {voice: part.seconds for voice, part in self._parts.items() if voice is not None}
         voice = max(seconds, key=seconds.__getitem__)
         rest = reduce(Part.plus, (part for whose, part in self._parts.items() if whose != voice))
-        division = Division(voice, self._parts[voice], rest, sections=self._sections)
+        sections = max(1.0, (seconds[voice] + rest.seconds) / SECTION_SECONDS)
+        division = Division(voice, self._parts[voice], rest, sections=sections)
         assert self._household
         return division if division.holds(self._bank.policy.talkers, self._household[voice]) else None
 
