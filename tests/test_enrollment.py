@@ -221,3 +221,12 @@ def test_another_model_rebuilds_a_voice_or_refuses_it(ana, tiny, store):
 def test_two_real_voices_on_one_microphone_are_refused(model, real):
     with pytest.raises(edgesv.EnrollmentError, match="two different voices"):
         edgesv.enroll("both", [real("fcaw")[1], real("mdms2")[1]], model=model)
+
+
+def test_a_recording_that_the_voice_already_has_is_not_added_again(model, caplog):
+    first, second = np.array_split(enrollment(), 2)
+    voice = edgesv.enroll("ana", first, model=model)
+    again = edgesv.enroll("ana", first, model=model, add_to=voice)
+    assert len(again.clips) == 1 and "already has 1 of these" in caplog.text
+    assert edgesv.verify([again], owner(), model=model) == edgesv.verify([voice], owner(), model=model)
+    assert len(edgesv.enroll("ana", [first, second], model=model, add_to=voice).clips) == 2

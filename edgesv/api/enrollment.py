@@ -18,7 +18,7 @@ from edgesv.errors import DoubtfulVoiceError, EnrollmentError, VoiceError
 from edgesv.frontend.features import FeatureStream
 from edgesv.frontend.segments import Segmenter
 from edgesv.model.loading import Model, one_blas_thread, or_default
-from edgesv.voices.building import graded_voice, rebuilt
+from edgesv.voices.building import fit_to_model, graded_voice, rebuilt
 from edgesv.voices.hearing import SAMPLE_SECONDS, Hearing, hear, sample_of, talking_seconds
 from edgesv.voices.quality import DROPPED_SECONDS, TARGET_SECONDS, assess
 from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint, checked_name
@@ -94,9 +94,19 @@ def _from_speech(
     room = MAX_AUDIO_SECONDS * AUDIO_RATE - sum(map(len, add_to.clips if add_to else ()))
     labels, read = _read_clips(split_clips(clips, sample_rate), sample_rate, channel, model, room, on_progress)
     hearing, dropped = _checked(hear(read, model), labels, MIN_ADDED_SECONDS if add_to else MIN_SECONDS)
+    if add_to and not (hearing := _unknown_to(add_to, hearing)).clips:
+        return fit_to_model(add_to, model), None
     doubt = doubt_about_any(add_to, hearing) if add_to and not force else None
     voice = rebuilt(add_to, [*add_to.clips, *hearing.clips], model) if add_to else graded_voice(name, hearing)
     return replace(voice, measures=voice.measures | ({DROPPED_SECONDS: dropped} if dropped else {})), doubt
+
+
+def _unknown_to(voice: Voiceprint, hearing: Hearing) -> Hearing:
+    """A repeat would make the voice's halves too alike, which reads as a poor channel and costs its owner a nat."""
+    new = [at for at, clip in enumerate(hearing.clips) if not any(np.array_equal(clip, kept) for kept in voice.clips)]
+    if repeats := len(hearing.clips) - len(new):
+        logger.warning("'%s' already has %d of these recordings; each is kept only once.", voice.name, repeats)
+    return hearing.only(new)
 
 
 def without_recording(voice: Voiceprint, index: int, model: Model | None = None) -> Voiceprint:
