@@ -10,7 +10,7 @@ import edgesv
 from edgesv.decide.whole import total_of
 from edgesv.frontend.spectra import FrontEndSettings
 from edgesv.scoring.kernels.network import Layer, Network, Settings
-from edgesv.training.network import crops, fitting
+from edgesv.training.network import crops, fitting, muon
 from edgesv.training.network.layers import TrainableNetwork
 from edgesv.voices.bank import VoiceBank
 from support import RATE, TINY_RECIPE, conversation, run, stream
@@ -129,3 +129,26 @@ def test_a_loss_that_is_not_a_number_stops_the_run(train, tmp_path, monkeypatch)
 def test_a_device_that_torch_cannot_use_is_refused_before_any_work(corpus, tmp_path, device):
     result = run("train", "default", corpus, "--out", tmp_path / "out", "--device", device, code=2)
     assert f"cannot use the device '{device}'" in result.stderr and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muon_applies_its_quintic_to_the_singular_values(shape):
+    matrix = np.random.default_rng(0).standard_normal(shape)
+    left, values, right = np.linalg.svd(matrix / np.linalg.norm(matrix), full_matrices=False)
+    for _ in range(muon.ROUNDS):
+        values = np.power.outer(values, [1, 3, 5]) @ muon.QUINTIC
+    np.testing.assert_allclose(muon.evened(torch.from_numpy(matrix)), left * values @ right, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muon_in_bfloat16_takes_the_steps_of_torchs_own(shape):
+    torch.manual_seed(0)
+    ours = torch.randn(shape)
+    theirs = ours.clone()
+    reference = torch.optim.Muon([theirs], 0.01, 0.1, adjust_lr_fn="match_rms_adamw")
+    optimizer = muon.Muon([ours], 0.01, 0.1, torch.bfloat16)
+    for gradient in torch.randn(4, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        optimizer.step()
+        reference.step()
+    assert torch.equal(ours, theirs)

@@ -14,7 +14,8 @@ from edgesv.errors import EdgeSVError
 from edgesv.scoring.kernels.network import Settings
 from edgesv.training.network import checkpoints
 from edgesv.training.network.crops import CropSampler
-from edgesv.training.network.layers import TrainableNetwork
+from edgesv.training.network.layers import TrainableNetwork, has_bfloat16
+from edgesv.training.network.muon import Muon
 
 REPORTS = 20
 WARM_UP_STEPS = 50
@@ -29,8 +30,9 @@ def train_network(
     network = TrainableNetwork(settings, crops.bands, crops.classes).to(checked_device(device))
     matrices = [p for p in (*network.layers.parameters(), network.projection.weight) if p.ndim == 2][1:]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    precision = torch.bfloat16 if has_bfloat16() else torch.float32
     optimizers = [
-        torch.optim.Muon(matrices, settings.learning_rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices, settings.learning_rate, settings.weight_decay, precision),
         torch.optim.AdamW(others, settings.learning_rate, weight_decay=settings.weight_decay / 5, fused=True),
     ]
     if first := checkpoints.restore(checkpoint, network, optimizers):

@@ -15,6 +15,10 @@ from edgesv.scoring.kernels.network import (
 )
 
 
+def has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class _Layer(nn.Module):
     def __init__(self, shape: LayerShape) -> None:
         super().__init__()
@@ -58,7 +62,7 @@ class TrainableNetwork(nn.Module):
         """(batch, frames, 2 * bands) -> unit embeddings."""
         paired = frames.view(len(frames), -1, INPUT_CHANNELS, self.bands) * self.get_buffer("input_gain")[:, None]
         x = paired.permute(0, 2, 3, 1).contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16"))):
+        with torch.autocast("cpu", enabled=has_bfloat16()):
             hidden = self.layers(x).permute(0, 2, 3, 1).flatten(1, 2)  # indexing would slow the backward pass
             weights = torch.sigmoid(self.gate(hidden)).transpose(1, 2)
             sums = (weights @ hidden).float()[:, 0], (weights @ (hidden * hidden)).float()[:, 0]
