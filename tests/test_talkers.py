@@ -194,6 +194,11 @@ def test_one_voice_is_judged_on_all_its_speech(model, ana):
         assert result.scores["ana"] == bank.calibrator.apply(whole.total_of(bank, audio).window).llr[0, 0]
 
 
+def test_a_stranger_who_takes_over_without_a_pause_stays_out_of_the_spans(model, ana):
+    spans = edgesv.verify([ana], support.conversation(), model=model).spans
+    assert seconds_within(spans, (19.15, 23.64)) > 4 and seconds_within(spans, (23.64, 30.5)) < 0.5
+
+
 def test_a_long_recording_is_divided_across_its_sections(model, ana, monkeypatch):
     monkeypatch.setattr(whole, "SECTION_BLOCKS", 20)
     assert edgesv.verify([ana], enrollment(), model=model)

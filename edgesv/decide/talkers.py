@@ -53,10 +53,6 @@ class Division(NamedTuple):
     def is_over_quieter(self, talkers: Talkers) -> bool:
         return self.decibels >= talkers.quieter_decibels
 
-    def cost(self, talkers: Talkers) -> float:
-        """Of talkers at a like level, who mostly change once, and in a pause."""
-        return talkers.change_cost * self.changes + talkers.abrupt_cost * self.abruptness
-
     def bar(self, talkers: Talkers, own_score: float) -> float:
         """The rest is someone else's if it scores below this.
 
@@ -138,8 +134,7 @@ class Hindsight:
             return None
         candidates.sort(key=self._merit, reverse=True)
         if not candidates[0].division.is_over_quieter(talkers):
-            alike = (found for found in candidates if not found.division.is_over_quieter(talkers))
-            return max(alike, key=lambda found: self._merit(found) - found.division.cost(talkers)).division
+            return candidates[0].division
         # Two people may have talked over the television. Only the search by level keeps both among the louder.
         division, own, _ = max(candidates, key=lambda found: found.by_level)
         among = self.only(own).divide(household, division.voice)
