@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ from edgesv.voices.calibrator import Opinion
 PEAK_BLOCKS = 7
 LEAST_SHARE = 0.05
 MOST_CHANGES = 4
+PAIRS_AT_ONCE = 8  # all at once would take a megabyte, and such passing arrays fragment the heap
 FAINT_CONTRAST = 1.0  # a talker behind two others draws their scores together
 FAINT_SECONDS = 0.9  # less may be that talker, at the edges of the turn
 
@@ -87,10 +88,14 @@ class _Candidate(NamedTuple):
 
 
 class Hindsight:
-    """Some blocks and their sums (blocks, size). `embed` gives the confirming network's embedding of some spans."""
+    """Some blocks and the sums of each. `embed` gives the confirming network's embedding of some spans."""
 
     def __init__(
-        self, bank: VoiceBank, blocks: Sequence[Block], sums: Array, embed: Callable[[list[Span]], Array] | None
+        self,
+        bank: VoiceBank,
+        blocks: Sequence[Block],
+        sums: Sequence[Array],
+        embed: Callable[[list[Span]], Array] | None,
     ) -> None:
         self._bank, self._blocks, self._sums, self._embed = bank, blocks, sums, embed
         self._talkers = bank.model.calibration.policy.talkers
@@ -101,7 +106,7 @@ class Hindsight:
 
     def part(self, chosen: Array | None = None, overlap: float = 0.0) -> Part:
         chosen = np.ones(len(self._sums), bool) if chosen is None else chosen
-        sums = self._sums[chosen].sum(axis=0, dtype=np.float64)
+        sums = sum(compress(self._sums, chosen), np.zeros(len(self._sums[0])))
         seconds, energy = float(self._seconds[chosen].sum()), float(self._energies[chosen].sum())
         return Part(self._bank, sums, seconds, energy, self._timeline.spans(chosen, overlap))
 
@@ -110,7 +115,8 @@ class Hindsight:
         return replace(part, embedding=part.seconds * self._embed(part.spans)) if self._embed else part
 
     def only(self, chosen: Array) -> "Hindsight":
-        return Hindsight(self._bank, list(compress(self._blocks, chosen)), self._sums[chosen], self._embed)
+        blocks, sums = list(compress(self._blocks, chosen)), list(compress(self._sums, chosen))
+        return Hindsight(self._bank, blocks, sums, self._embed)
 
     def suspects_two(self, voice: int) -> bool:
         """At a like level. It takes far less than a division does, for where a refusal costs little."""
@@ -192,7 +198,11 @@ class Hindsight:
 
     def _block_scores(self) -> Array:
         """(blocks, voices): the mean over the two pairs that a block is in. One block alone says too little."""
-        pairs = self._bank.calibrator.apply(self._bank.windows(self._sums[1:] + self._sums[:-1])).llr
+        bank, scores = self._bank, []
+        for at in range(0, len(self._sums) - 1, PAIRS_AT_ONCE):
+            sums = np.array([first + second for first, second in pairwise(self._sums[at : at + PAIRS_AT_ONCE + 1])])
+            scores.append(bank.calibrator.apply(bank.windows(sums)).llr)
+        pairs = np.concatenate(scores)
         return (np.concatenate([pairs[:1], pairs]) + np.concatenate([pairs, pairs[-1:]])) / 2
 
     def _division(self, voice: int, own: Array) -> Division | None:

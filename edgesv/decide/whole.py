@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import reduce
 
-import numpy as np
-
 from edgesv.arrays import Array
 from edgesv.decide.blocks import BlockStream
 from edgesv.decide.parts import Part, Total
@@ -78,7 +76,7 @@ class WholeRecording:
         audio = self._audio
         if self._section:
             blocks, sums = zip(*self._section, strict=True)
-            hindsight = Hindsight(self._bank, blocks, np.array(sums), audio.embed_spans if audio else None)
+            hindsight = Hindsight(self._bank, blocks, sums, audio.embed_spans if audio else None)
             whole = hindsight.part()
             if audio:
                 whole = replace(whole, embedding=whole.seconds * audio.embed_whole())

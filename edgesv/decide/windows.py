@@ -50,9 +50,9 @@ class RecentBlocks:
                 windows[window] += self._shorts[slot - age]
         return windows
 
-    def each(self, count: int) -> Array:
-        """(count, size): the sums of the latest blocks, oldest first."""
-        return self._ring[np.arange(self.count - count, self.count) % RING_BLOCKS]
+    def each(self, count: int) -> list[Array]:
+        """The sums of the latest blocks, oldest first. They are views, which hold until the next `add`."""
+        return [self._ring[number % RING_BLOCKS] for number in range(self.count - count, self.count)]
 
     def first_frame(self, window: int) -> int:
         return self.blocks[-min(WINDOW_BLOCKS[window], len(self.blocks))].first_frame
