@@ -75,7 +75,7 @@ def enroll(
         doubt.voice = voice
         raise doubt
     if phrase is None and (quality := assess(voice, model)).advice:
-        logger.warning("'%s' is a %s enrollment. %s", name, quality.grade, " ".join(quality.advice))
+        logger.warning("About the enrollment of '%s': %s", name, " ".join(quality.advice))
     return voice
 
 
