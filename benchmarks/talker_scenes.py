@@ -129,4 +129,5 @@ SCENES = {
     "long turn": lambda rng, *who: in_turn(rng, *who, [(True, 30)]),
     "both over television": _both_over_a_programme,
     "longer over television": lambda rng, *who: over_a_programme(rng, *who, [(True, rng.uniform(4, 6))]),
+    "no pause before the owner": lambda rng, *who: in_turn(rng, *who, [(False, 4), (True, 3)], gap=0),
 }

@@ -72,6 +72,14 @@ ROWS = {
         ("The owner for 1.5 s, then a stranger for 3 s: the stranger's words pass", "stranger"),
         ("... and the owner's pass", "owner"),
     ],
+    "no pause before the owner": [
+        ("A stranger for 4 s, then the owner for 3 s without a pause: the stranger's words pass", "stranger"),
+        ("... and the owner's pass", "owner"),
+    ],
+    "takeover": [
+        ("The owner for 6 s, then a stranger for 12 s without a pause: the stranger's words pass", "stranger"),
+        ("... and the owner's pass", "owner"),
+    ],
     "owner alone": [("The owner alone for 7 s passes", "owner")],
     "stranger before a long turn": [
         ("A stranger for 4 s, then the owner for 25 s: the stranger's words pass", "stranger")
