@@ -9,6 +9,7 @@ import support
 from edgesv.api.verification import Examination
 from edgesv.audio.files import read_audio
 from edgesv.decide import whole
+from edgesv.decide.blocks import BlockStream
 from edgesv.decide.rules import Decider
 from edgesv.decide.second_opinion import SectionAudio
 from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch, one_change
@@ -97,6 +98,18 @@ def test_another_talker_at_a_like_level_is_refused_and_left_out(model, ana, orde
     assert others_spoke and result.scores["ana"] >= result.threshold
     assert_only(result.spans, *([t for t, who in zip(turns, order, strict=True) if who == kind] for kind in "os"))
     assert examine([ana], audio, model, size=len(audio))[0] == result
+
+
+@pytest.mark.parametrize("count", [2, 8, 9, 10, 17, 20])
+def test_a_blocks_score_is_the_mean_over_its_two_pairs_however_they_are_batched(model, ana, count):
+    bank = VoiceBank(model, [ana])
+    source = BlockStream(bank)
+    source.write(in_turn(owner(), stranger())[0], ending=True)
+    heard = [item for item in iter(source.read, None) if getattr(item, "sums", None) is not None]
+    blocks, sums = zip(*heard[:count], strict=True)
+    pairs = bank.calibrator.apply(bank.windows(np.add(sums[1:], sums[:-1]))).llr
+    expected = [pairs[max(0, index - 1) : index + 1].mean(axis=0) for index in range(count)]
+    np.testing.assert_allclose(Hindsight(bank, blocks, sums, None)._block_scores(), expected, atol=1e-3)
 
 
 def test_two_enrolled_voices_are_several_too(model, ana, ben):
