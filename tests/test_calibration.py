@@ -29,7 +29,9 @@ AMPLE = np.log(15)
 
 def rate(calibration, score, test_treble=0.0, **voice):
     calibrator = Calibrator(calibration, [{"log_seconds": AMPLE, "echo": 0, "treble": 0} | voice], ["treble"])
-    return calibrator, calibrator.apply(Windows(np.array([3.0]), np.array([[[score, 0.0]]]), np.array([[test_treble]])))
+    return calibrator, calibrator.apply(
+        Windows(np.array([3.0]), np.array([[[score, 0.0]]]), np.array([[test_treble]]), np.zeros(1))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +130,7 @@ def test_only_a_test_that_is_duller_than_the_voice_is_corrected_and_meets_the_ri
     corrected, plain = (
         Calibrator(
             Calibration(fusion, conditions), [{"log_seconds": AMPLE, "treble": 0, "range0": 1}], ["treble", "range0"]
-        ).apply(Windows(np.full(3, 5.0), np.ones((3, 1, 1)), np.array([[0, 1.8], [0, 0.8], [0, -1.8]])))
+        ).apply(Windows(np.full(3, 5.0), np.ones((3, 1, 1)), np.array([[0, 1.8], [0, 0.8], [0, -1.8]]), np.zeros(3)))
         for conditions in (fit_conditions(trials, fusion, 0, LEVELS), Conditions())
     )
     np.testing.assert_allclose(corrected.llr[:2], plain.llr[:2], atol=1e-5)

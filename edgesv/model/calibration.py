@@ -9,6 +9,7 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.errors import EdgeSVError
 from edgesv.model.conditions import Conditions, Row
+from edgesv.model.noise_guard import NoiseGuard
 from edgesv.model.policy import Policy
 from edgesv.settings import bounded
 
@@ -129,6 +130,8 @@ class Calibrations:
     confirmed: tuple[ConfirmCalibration, ...] = ()
     # For takes of a phrase. Without weights, the model has none.
     phrases: Calibration = field(default_factory=Calibration)
+    # It raises the thresholds of all of those. They are fitted without it, so it can only make them safer.
+    noise_guard: NoiseGuard = field(default_factory=NoiseGuard)
 
 
 def _check_lengths(*columns: tuple[object, ...]) -> None:

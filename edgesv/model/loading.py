@@ -21,6 +21,7 @@ from edgesv.model.calibration import Calibration
 from edgesv.model.conditions import LOG_SECONDS
 from edgesv.model.confirming import Confirmer, open_confirmer
 from edgesv.model.download import locate
+from edgesv.model.noise_guard import NoiseGuard, voice_independent
 from edgesv.scoring.backends import NumpyScoring, OnnxGraphs, OnnxScoring, Scoring
 from edgesv.scoring.kernels import Memory
 from edgesv.scoring.parameters import Parameters
@@ -76,6 +77,10 @@ class Model:
     def deciding_calibration(self) -> Calibration:
         return self.confirmer.known.calibration if self.confirmer else self.calibration
 
+    @property
+    def noise_guard(self) -> NoiseGuard:
+        return self.bundle.calibrations.noise_guard
+
     def spec(self) -> "ModelSpec":
         confirm = self.confirmer.network.path.absolute() if self.confirmer else None
         checksum = self.bundle.manifest.files[CALIBRATION].sha256
@@ -129,6 +134,7 @@ def load_model(
     confirmer = None if confirm is None else open_confirmer(locate(confirm), bundle.calibrations.confirmed)
     model = Model(bundle, systems, OnnxGraphs(bundle.path) if can_use_onnx else None, confirmer)
     _check_fit(model, model.calibration, len(systems))
+    _check_noise_guard(model)
     if confirmer:
         _check_fit(model, model.deciding_calibration, len(systems) + 1)
     return model
@@ -139,6 +145,12 @@ def _check_fit(model: Model, calibration: Calibration, systems: int) -> None:
         raise ModelError(f"{model.bundle.path}: its calibration needs the measure '{min(unknown)}'; upgrade edgesv")
     if len(calibration.fusion.weights) not in (0, systems):
         raise ModelError(f"{model.bundle.path}: its calibration is for another number of systems")
+
+
+def _check_noise_guard(model: Model) -> None:
+    sizes = {name: len(row) for name, row in model.noise_guard.weights.items()}
+    if sizes and sizes != {system.name: system.kernel.statistics_size for system in voice_independent(model.systems)}:
+        raise ModelError(f"{model.bundle.path}: its noise guard is for other systems")
 
 
 def or_default(model: Model | None) -> Model:

@@ -92,7 +92,7 @@ def _clip(
     length = int(rng.uniform(1.5, 6) * rate)
     lead = np.zeros(rng.choice([0, int(rng.integers(rate))]), np.float32)
     if rng.random() < 0.3:
-        sound = augmenter.noise(rng, length, babble=False) if rng.random() < 0.6 else _tones(rng, length, rate)
+        sound = augmenter.noise(rng, length, babble=False) if rng.random() < 0.6 else tones(rng, length, rate)
         if rng.random() < 0.4:
             sound = acoustics.convolve(sound, augmenter.room(rng))
         samples = np.concatenate([lead, sound])
@@ -109,7 +109,7 @@ def _clip(
     return samples, loud_frames(clean, rate)
 
 
-def _tones(rng: np.random.Generator, length: int, rate: int) -> Array:
+def tones(rng: np.random.Generator, length: int, rate: int) -> Array:
     """Harmonic sounds that are not speech: mains hum, beeps, held notes, and wails above any speaking pitch."""
     time = np.arange(length) / rate
     kind = rng.integers(3)

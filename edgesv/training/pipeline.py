@@ -17,14 +17,16 @@ from edgesv.errors import DataError
 from edgesv.frontend.spectra import FRAME_RATE, FrontEndSettings
 from edgesv.model import bundle
 from edgesv.model.calibration import Calibrations
+from edgesv.model.loading import load_model
 from edgesv.scoring import parts
 from edgesv.scoring.system import SystemSettings
 from edgesv.training.background import train_scorer
-from edgesv.training.calibration.fitting import calibrate
+from edgesv.training.calibration.fitting import calibrate, set_noise_guard
 from edgesv.training.calibration.homes import GOOD_SECONDS, LEAST_SECONDS
 from edgesv.training.detector import train_detector
 from edgesv.training.features import extract_features, shards_in
 from edgesv.training.kernels import TrainingSet
+from edgesv.training.noise_guard import fit_noise_guard
 from edgesv.training.recipe import Recipe
 from edgesv.training.workspace import Workspace
 
@@ -64,6 +66,8 @@ def train(
         bundle.seal(draft, dataclasses.asdict(recipe.architecture()), Calibrations())
         workers.say("calibration ...")
         calibrate(draft, None, held_out, augmenter, recipe.calibration, recipe.seed, workers)
+        clips = recipe.detector_clips // 2
+        set_noise_guard(draft, fit_noise_guard(load_model(draft), training, augmenter, clips, recipe.seed, workers))
     (out / HELD_OUT).write_text("".join(f"{speaker.name}\n" for speaker in held_out), encoding="utf-8")
     return Summary(len(training), len(held_out), sum(s.samples for s in speakers) / rate / 3600, unreadable)
 

@@ -11,6 +11,7 @@ from edgesv.arrays import Array, under
 from edgesv.errors import VoiceError
 from edgesv.model.loading import Model
 from edgesv.model.policy import Policy
+from edgesv.scoring.backends import statistics_edges
 from edgesv.scoring.kernels import Memory
 from edgesv.voices.building import TYPICAL_SPEECH, fit_to_model
 from edgesv.voices.calibrator import Calibrator, Windows
@@ -44,6 +45,9 @@ class VoiceBank:
             return
         banks = [system.bank([under(system.name, voice.arrays) for voice in fitted]) for system in model.systems]
         self._scoring = model.scoring(banks, len(fitted))
+        self._noise_weights = model.noise_guard.row(
+            model.systems, np.diff(statistics_edges(model.systems, len(fitted)))
+        )
         self._typical_speech = [voice.arrays.get(TYPICAL_SPEECH) for voice in fitted]
         self.calibrator = Calibrator(model.calibration, [voice.measures for voice in fitted], model.meter.names)
         if model.confirmer:
@@ -69,7 +73,8 @@ class VoiceBank:
         meter = self.model.meter
         conditions = sums[:, -meter.size :]
         seconds, measures = meter.seconds(conditions), meter.measures(conditions)
-        return Windows(seconds, self._scoring.score(sums), measures)
+        noise_rises = self.model.noise_guard.rises(sums[:, : -meter.size] @ self._noise_weights, seconds)
+        return Windows(seconds, self._scoring.score(sums), measures, noise_rises)
 
     @cached_property
     def cross_scores(self) -> Array:

@@ -129,7 +129,9 @@ def _fit(voice: Voiceprint, model: Model) -> Voiceprint:
         if own and embedded:
             return voice
         made = "without this confirming network" if own else "for another model"
-        raise VoiceError(f"'{voice.name}' was enrolled {made} and kept no audio; enroll again")
+        raise VoiceError(
+            f"'{voice.name}' was enrolled {made} and kept no audio; enroll again, or use the same model as then"
+        )
     wanted = model.calibration.voice_measures | model.deciding_calibration.voice_measures
     if not own or any(name not in voice.measures for name in wanted if not name.startswith("confirm.")):
         return rebuilt(voice, voice.clips, model)

@@ -22,6 +22,7 @@ class Windows(NamedTuple):
     seconds: Array  # (windows,)
     scores: Array  # (windows, voices, systems)
     measures: Array  # (windows, measures) of the audio
+    noise_rises: Array  # (windows,), from the noise guard
 
     def only(self, window: int) -> "Windows":
         return Windows(*(array[window][None] for array in self))
@@ -97,7 +98,7 @@ class Calibrator:
     def apply(self, windows: Windows) -> Calibrated:
         conditions = self.calibration.conditions
         weights, offsets = self._plain(tuple(windows.seconds.tolist()))
-        rises, poor = np.zeros(offsets.shape), np.zeros(offsets.shape, bool)
+        rises, poor = np.zeros(offsets.shape) + windows.noise_rises[:, None], np.zeros(offsets.shape, bool)
         if conditions:
             measures = np.concatenate([np.log(windows.seconds)[:, None], windows.measures], axis=1)
             test, outside = conditions.test.standardized(measures[:, self.columns])
@@ -111,6 +112,6 @@ class Calibrator:
                 weights, offsets = weights * factors, offsets + shifts
                 rises += conditions.corrected_rise * shares
         else:
-            poor |= self._barred
+            poor |= self._barred | (rises >= conditions.poor_rise)
         llr = (windows.scores * weights).sum(axis=2) + offsets
         return Calibrated(np.where(np.isfinite(llr), llr, WORST_SCORE), windows.seconds, rises, poor)

@@ -78,7 +78,7 @@ def compare(enrolled: Part, tested: Part) -> float:
         for system, ours, theirs in zip(model.systems, enrolled.halves, tested.halves, strict=True)
     ]
     sums = tested.conditions[None]
-    window = Windows(model.meter.seconds(sums), np.stack(scores, axis=2), model.meter.measures(sums))
+    window = Windows(model.meter.seconds(sums), np.stack(scores, axis=2), model.meter.measures(sums), np.zeros(1))
     measures = _typical_measures(model.deciding_calibration)
     measures |= condition_measures(model, enrolled.conditions)
     if not model.confirmer:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -30,11 +31,13 @@ def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate:
     given = graph.input("frames", ["frames", model.frontend.frame_size])
     count = given.op("Shape", end=1) / ints(2) * ints(2)
     frames = given.op("Slice", ints(0), count, ints(0))
-    scores = concat([_system_scores(system, frames, voices).T for system in model.systems], axis=1)
+    statistics, each = zip(*(_system_scores(system, frames, voices) for system in model.systems), strict=True)
+    scores = concat([own.T for own in each], axis=1)
     bank, rules = VoiceBank(model, voices), model.calibration.policy.rules
     thresholds = bank.thresholds(false_accept_rate)
     seconds = count.op("Cast", to=TensorProto.FLOAT) / FRAME_RATE
     llr, rise = calibrated(bank.calibrator, model.meter, frames.slice(1, model.frontend.cepstral_size), scores, seconds)
+    rise = rise + _noise_rise(model, statistics, seconds)
     talked_on = (seconds.op("Min", LONGEST_WINDOW_SECONDS) / rules.persistence_free_seconds).op("Log")
     persistence = talked_on.op("Relu") * rules.recording_slope
     graph.output("llr", llr, [len(voices)])
@@ -54,11 +57,20 @@ def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate:
     return scorer
 
 
-def _system_scores(system: System, frames: Value, voices: list[Voiceprint]) -> Value:
+def _noise_rise(model: Model, statistics: Sequence[Value], seconds: Value) -> Value:
+    guard, weighted = model.noise_guard, seconds.graph.constant(0.0)
+    for system, sums in zip(model.systems, statistics, strict=True):
+        if system.name in guard.weights:
+            weighted = weighted + sums @ np.array(guard.weights[system.name], np.float32)
+    return (weighted / seconds + guard.bias).op("Relu")
+
+
+def _system_scores(system: System, frames: Value, voices: list[Voiceprint]) -> tuple[Value, Value]:
+    """The statistics (1, size), and the scores (1, voices)."""
     bank, graphs = system.bank([under(system.name, voice.arrays) for voice in voices]), scorer_graphs(system)
     constants = {name: frames.graph.constant(array) for name, array in bank.items()}
     memory = [frames.graph.constant(array) for array in system.kernel.start()]
     statistics = accumulate(system, frames, memory, constants).unsqueeze(0)
     if hasattr(graphs, "score_fixed"):
-        return t_norm(system, graphs.score_fixed(system, statistics, bank))
-    return t_norm(system, graphs.score(system, statistics, constants))
+        return statistics, t_norm(system, graphs.score_fixed(system, statistics, bank))
+    return statistics, t_norm(system, graphs.score(system, statistics, constants))

@@ -12,6 +12,7 @@ from edgesv.model import bundle
 from edgesv.model.calibration import Calibration, ConfirmCalibration
 from edgesv.model.conditions import Conditions
 from edgesv.model.loading import Model, load_model
+from edgesv.model.noise_guard import NoiseGuard
 from edgesv.training.calibration.channels import with_channel_directions
 from edgesv.training.calibration.conditions import fit_conditions
 from edgesv.training.calibration.fusion import fit_fusion
@@ -83,6 +84,11 @@ def fit_levels(
     rules = with_rival_level(calibration.policy.rules, household_scores(model, visits, HOUSEHOLD))
     policy = dataclasses.replace(calibration.policy, rules=rules)
     return _resealed(model, dataclasses.replace(calibration, thresholds=thresholds, policy=policy))
+
+
+def set_noise_guard(draft: Path, guard: NoiseGuard) -> None:
+    source = bundle.read_bundle(draft)
+    bundle.seal(draft, source.manifest.architecture, dataclasses.replace(source.calibrations, noise_guard=guard))
 
 
 def _resealed(model: Model, change: Calibration | ConfirmCalibration) -> Model:

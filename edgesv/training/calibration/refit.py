@@ -14,8 +14,9 @@ from edgesv.model import bundle
 from edgesv.model.calibration import Calibration, ConfirmCalibration
 from edgesv.model.confirming import is_same_network
 from edgesv.model.download import locate
+from edgesv.model.noise_guard import NoiseGuard
 from edgesv.scoring.embedder import SpeakerNetwork
-from edgesv.training.calibration.fitting import calibrate
+from edgesv.training.calibration.fitting import calibrate, set_noise_guard
 from edgesv.training.calibration.homes import GOOD_SECONDS, LEAST_SECONDS
 from edgesv.training.pipeline import decode_corpus
 from edgesv.training.recipe import CalibrationSettings
@@ -59,5 +60,7 @@ def refit(
             )
         for file in (name for name in bundle.FILES if (source.path / name).exists()):
             shutil.copyfile(source.path / file, draft / file)
-        bundle.seal(draft, source.manifest.architecture, calibrations)
-        return calibrate(draft, path, speakers, augmenter, settings, 0, workers, fused)
+        bundle.seal(draft, source.manifest.architecture, dataclasses.replace(calibrations, noise_guard=NoiseGuard()))
+        fitted = calibrate(draft, path, speakers, augmenter, settings, 0, workers, fused)
+        set_noise_guard(draft, calibrations.noise_guard)
+        return fitted

@@ -114,7 +114,8 @@ def close_calls(found: Visit, calibration: Calibration, model: Model) -> list[fl
     pairs: dict[tuple[str, str], list[float]] = {}
     for voice, speaker, window in found.trials:
         if voice != speaker:
-            calibrated = calibrators[voice].apply(window)
+            # As elsewhere, the thresholds must hold without the noise guard.
+            calibrated = calibrators[voice].apply(window._replace(noise_rises=np.zeros(1)))
             level = calibrated.llr[0, 0] - calibrated.rises[0, 0] - calibrators[voice].voice_rises[0]
             pairs.setdefault((voice, speaker), []).append(float(level))
     ranked = sorted(pairs.values(), key=lambda tries: -np.mean(tries))
