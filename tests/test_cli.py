@@ -113,7 +113,7 @@ def test_a_running_listen_follows_enroll_and_forget(store, ben):
         store.forget("ana")
         assert says(owner()) == []
         store.save(ben)
-        assert says(stranger()[: 3 * RATE]) == ["ben"]
+        assert says(stranger()) == ["ben"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -1,4 +1,6 @@
+import dataclasses
 import hashlib
+import shutil
 
 import numpy as np
 import onnx
@@ -8,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 import edgesv
 from edgesv.model import download
 from edgesv.scoring.embedder import SpeakerNetwork
+from edgesv.training.calibration.fitting import set_noise_guard
 from support import RATE, conversation, decisions, hiss, owner, run, stranger, stream
 
 # The toy network is fitted on twelve speakers who are three voices, which sets a high bar for 1%.
@@ -58,6 +61,14 @@ def test_a_network_is_known_by_what_it_computes(calibrated, tmp_path):
     for bundle, network in ((None, same), (calibrated[0], write_network(tmp_path / "other.onnx", seed=1))):
         with pytest.raises(edgesv.ModelError, match="edgesv calibrate"):
             edgesv.load_model(bundle, confirm=network)
+
+
+def test_the_network_cannot_overrule_the_noise_guard(calibrated, ana, tmp_path):
+    plain = edgesv.load_model(calibrated[0], confirm=calibrated[1])
+    set_noise_guard(shutil.copytree(calibrated[0], tmp_path / "wary"), dataclasses.replace(plain.noise_guard, bias=1e3))
+    for model, expected in ((plain, True), (edgesv.load_model(tmp_path / "wary", confirm=calibrated[1]), False)):
+        assert bool(edgesv.verify([ana], owner(), model=model, false_accept_rate=TOY_RATE)) == expected
+        assert (("accept", "ana") in decisions(stream([ana], owner(), model, false_accept_rate=TOY_RATE))) == expected
 
 
 def test_metadata_or_input_names_choose_the_features(tmp_path):

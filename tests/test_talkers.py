@@ -161,7 +161,7 @@ def test_a_command_that_was_accepted_live_is_not_accepted_again_and_a_strangers_
 
 
 def test_a_louder_turn_that_a_stranger_shares_is_not_accepted(model, ana, only_with_hindsight, monkeypatch):
-    talk = in_turn(hiss(3), enrollment()[: 5 * RATE], stranger()[:RATE], hiss(3))[0]
+    talk = in_turn(hiss(3), enrollment()[: 5 * RATE], stranger()[: 3 * RATE // 2], hiss(3))[0]
     audio = talk + television_for(talk)
     assert gated([ana], audio, model)[0] == []
     monkeypatch.setattr(Hindsight, "suspects_two", lambda *_: False)

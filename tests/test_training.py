@@ -127,6 +127,7 @@ def test_calibrate_refits_and_keeps_voices_valid(corpus, model, ana, tmp_path):
     result = run_json("calibrate", corpus, "--out", tmp_path / "mine", "--homes", 1, "--jobs", 1)
     refitted = edgesv.load_model(tmp_path / "mine")
     assert refitted.calibration.fusion.weights != model.calibration.fusion.weights
+    assert refitted.noise_guard == model.noise_guard
     assert edgesv.Verifier([], model=refitted).threshold == result["threshold"]
     assert edgesv.verify([ana.without_audio()], owner(), model=refitted).scores["ana"] > 0
 
