@@ -7,13 +7,12 @@ import click
 import numpy as np
 
 import edgesv
-from common import markdown_table
-from edgesv.api.verification import Examination
+from common import markdown_table, proxy_verdict
 from edgesv.corpus.scenes import pick, read_recordings
 from edgesv.decide.whole import total_of
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import trial_voice
-from edgesv_host.wyoming.rule import GATE_RATE, IDENTIFY_RATE, judge
+from edgesv_host.wyoming.rule import GATE_RATE, IDENTIFY_RATE
 from talker_scenes import RATE, in_turn, read_people
 
 SETS = ("same-mic", "families", "dev")
@@ -24,9 +23,7 @@ LIKELIEST = 2
 
 
 def is_named(samples, voices, model, false_accept_rate):
-    examination = Examination(voices, RATE, model=model, false_accept_rate=false_accept_rate)
-    examination.feed(samples)
-    return judge(examination).speaker is not None
+    return proxy_verdict(samples, voices, model, false_accept_rate).speaker is not None
 
 
 def is_accepted_in_a_stream(samples, voice, model):

@@ -12,13 +12,12 @@ import click
 import numpy as np
 
 import edgesv
-from common import markdown_table
-from edgesv.api.verification import Examination
+from common import markdown_table, proxy_verdict
 from edgesv.corpus import acoustics
 from edgesv.corpus.readers import read_corpus
 from edgesv.corpus.scenes import excerpt, pick, read_recordings
 from edgesv.corpus.workers import start_workers
-from edgesv_host.wyoming.rule import GATE_RATE, IDENTIFY_RATE, judge
+from edgesv_host.wyoming.rule import GATE_RATE, IDENTIFY_RATE
 
 RATE = 16000
 SETS = ("dev", "families")
@@ -70,9 +69,7 @@ def live_in(spec, data, number):
         who = "family" if talker in enrollments else "guests"
         counts[who] += 1
         for mode, false_accept_rate in MODES.items():
-            examination = Examination(voices, RATE, model=model, false_accept_rate=false_accept_rate)
-            examination.feed(samples)
-            verdict = judge(examination)
+            verdict = proxy_verdict(samples, voices, model, false_accept_rate)
             if verdict.speaker:
                 counts[mode, who, verdict.speaker == talker] += 1
         counts["first"] += verdict.result.nearest == talker

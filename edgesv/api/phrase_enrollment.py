@@ -18,6 +18,7 @@ from edgesv.decide.phrases import PhraseJudge, phrase_calibration
 from edgesv.errors import DoubtfulVoiceError, EnrollmentError
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.loading import Model
+from edgesv.model.noise_guard import statistics_of
 from edgesv.voices.building import graded_voice
 from edgesv.voices.hearing import clip_samples, hear
 from edgesv.voices.phrases import Take, build_phrase, clip_take, system_views
@@ -102,7 +103,8 @@ def _check_agreement(text: str, labels: list[str], clips: list[Array], model: Mo
 
 def _most_different(takes: list[Take], model: Model) -> list[int]:
     """The smaller side of the axis along which the takes vary most."""
-    vectors = np.hstack([np.zeros((len(takes), 1)), *system_views(takes, model).values()])
+    statistics = [statistics_of(model.systems, take.frames) for take in takes]
+    vectors = np.hstack([np.zeros((len(takes), 1)), *system_views(statistics, model).values()])
     vectors -= vectors.mean(axis=0)
     axis = np.linalg.eigh(vectors @ vectors.T)[1][:, -1]
     sides = (np.flatnonzero(side).tolist() for side in (axis > 0, axis < 0) if side.any())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgesv.arrays import Array
+from edgesv.arrays import Array, Arrays
 from edgesv.model.conditions import Row
 from edgesv.scoring.system import System
 from edgesv.settings import bounded
@@ -30,7 +30,7 @@ class NoiseGuard:
         parts = (self.weights.get(system.name) or np.zeros(size) for system, size in zip(systems, sizes, strict=True))
         return np.concatenate([*parts], dtype=np.float32)
 
-    def rises(self, weighted_sums: Array, seconds: Array) -> Array:
+    def rises(self, weighted_sums: Array | float, seconds: Array) -> Array:
         return np.maximum(weighted_sums / seconds + self.bias, 0)
 
 
@@ -39,5 +39,6 @@ def voice_independent(systems: Sequence[System]) -> list[System]:
     return [system for system in systems if not system.scorer.sums_per_voice]
 
 
-def statistics_of(systems: Sequence[System], frames: Array) -> Array:
-    return np.concatenate([system.kernel.accumulate(frames, system.kernel.start()) for system in systems])
+def statistics_of(systems: Sequence[System], frames: Array) -> Arrays:
+    """Of one whole utterance, for each of the systems that is voice-independent."""
+    return {s.name: s.kernel.accumulate(frames, s.kernel.start()) for s in voice_independent(systems)}

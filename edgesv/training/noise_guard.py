@@ -66,7 +66,7 @@ def _examples(
         for samples in (talk, *(_noise(rng, augmenter, length) for _ in range(NOISES_PER_CLIP))):
             frames = hear_speech(model.frontend, model.frontend_parameters, scene.record(rng, samples)).frames
             if len(frames) >= LEAST_FRAMES:
-                statistics = statistics_of(voice_independent(model.systems), frames)
+                statistics = np.concatenate([*statistics_of(model.systems, frames).values()])
                 found.append((samples is not talk, statistics * (FRAME_RATE / len(frames))))
     return found
 

@@ -7,7 +7,7 @@ import numpy as np
 from edgesv.arrays import Array, Arrays
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.loading import Model
-from edgesv.model.noise_guard import statistics_of, voice_independent
+from edgesv.model.noise_guard import statistics_of
 from edgesv.scoring.alignment import locate, match
 from edgesv.voices.calibrator import Windows
 from edgesv.voices.phrases import ALIGNMENT, Take, cepstra, network_views, system_views, templates, trajectory
@@ -38,16 +38,19 @@ class PhraseBank:
         for phrase, paths in zip(self._phrases, self._paths, strict=True):
             rows = self._find(phrase, heard)
             take, count = heard.part(rows), len(templates(phrase, "takes"))
+            seconds = np.array([len(take.frames) / FRAME_RATE])
             if (rows.start, rows.stop) not in known:
                 conditions = model.meter.measures(model.meter.accumulate(take.frames)[None])
-                views = system_views([take], model) | network_views([take], model)
-                known[rows.start, rows.stop] = views, conditions, _noise_rises(take, model)
+                statistics = statistics_of(model.systems, take.frames)
+                weighted = sum(statistics[name] @ row for name, row in model.noise_guard.weights.items())
+                views = system_views([statistics], model) | network_views([take], model)
+                known[rows.start, rows.stop] = views, conditions, model.noise_guard.rises(weighted, seconds)
             views, conditions, rises = known[rows.start, rows.stop]
             matches = match(trajectory(cepstra(take, model), _spread(phrase)), paths)
             pairs = [(matches[:count].mean(), matches[count:].mean())]
             pairs += [phrase.arrays[f"{view}.means"] @ vectors[0] for view, vectors in views.items()]
             scores = (np.array(pairs) * (1, -1)).reshape(1, 1, -1)
-            found.append((take, Windows(np.array([len(take.frames) / FRAME_RATE]), scores, conditions, rises)))
+            found.append((take, Windows(seconds, scores, conditions, rises)))
         return found
 
     def _find(self, phrase: Voiceprint, heard: Take) -> slice:
@@ -62,14 +65,6 @@ class PhraseBank:
         least = max(rows.stop - rows.start, len(usual) * 3 // 4, 2)
         start = min(max(0, (rows.start + rows.stop - least) // 2), length - least)
         return slice(start, start + least)
-
-
-def _noise_rises(take: Take, model: Model) -> Array:
-    guard, systems = model.noise_guard, voice_independent(model.systems)
-    if not guard.weights:
-        return np.zeros(1)
-    weights = guard.row(systems, (system.kernel.statistics_size for system in systems))
-    return guard.rises(statistics_of(systems, take.frames) @ weights, np.array([len(take.frames) / FRAME_RATE]))
 
 
 def _spread(phrase: Voiceprint) -> Array:

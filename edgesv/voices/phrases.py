@@ -18,6 +18,7 @@ from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.conditions import LOG_SECONDS
 from edgesv.model.loading import Model, one_blas_thread
+from edgesv.model.noise_guard import statistics_of
 from edgesv.scoring.alignment import match
 from edgesv.scoring.scorers import VectorScorer
 from edgesv.voices.measures import COPY_SPEEDS, echo
@@ -50,12 +51,12 @@ def clip_take(clip: Array, model: Model, speed: float = 1.0) -> Take:
     return hear_take(samples, model)
 
 
-def system_views(takes: Sequence[Take], model: Model) -> Arrays:
-    """For each system that makes vectors, a unit vector of each take."""
+def system_views(statistics: Sequence[Arrays], model: Model) -> Arrays:
+    """For each system that makes vectors, a unit vector from the statistics of each take."""
     views = {}
     for system in model.systems:
         if isinstance(scorer := system.scorer, VectorScorer):
-            sums = np.array([system.kernel.accumulate(take.frames, system.kernel.start()) for take in takes])
+            sums = np.array([each[system.name] for each in statistics])
             views[system.name] = unit_rows(scorer.without_nuisance(scorer.vectors(sums)))
     return views
 
@@ -99,8 +100,9 @@ def build_phrase(name: str, clips: Sequence[Array], model: Model) -> Voiceprint:
         measures |= dict(zip(model.meter.names, conditions.tolist(), strict=True))
         measures[LOG_SECONDS] = math.log(len(frames) / FRAME_RATE)
         measures["echo"] = float(np.median([echo(model, take.samples) for take in takes]))
-        others = system_views(copies, model) | network_views(copies[:EMBEDDED_COPIES], model)
-        for view, own in (system_views(takes, model) | network_views(takes, model)).items():
+        of_takes, of_copies = ([statistics_of(model.systems, t.frames) for t in group] for group in (takes, copies))
+        others = system_views(of_copies, model) | network_views(copies[:EMBEDDED_COPIES], model)
+        for view, own in (system_views(of_takes, model) | network_views(takes, model)).items():
             total = own.sum(axis=0)
             arrays[f"{view}.means"] = means = unit_rows(np.array([total, others[view].sum(axis=0)]))
             measures[f"{view}.consistency"] = float((own * unit_rows(total - own)).sum(axis=1).mean())
