@@ -1,7 +1,8 @@
 # The Wyoming proxy. From the project's folder: docker build -f firmware_host/Dockerfile -t edgesv .
-FROM python:3.13-slim
+FROM python:3.11-slim
 
-RUN --mount=type=bind,target=/source pip install --no-cache-dir '/source[wyoming,confirm,formats]'
+RUN --mount=type=bind,target=/source \
+    PIP_CONSTRAINT=/source/firmware_host/addon/constraints.txt pip install --no-cache-dir '/source[wyoming,confirm,formats]'
 RUN useradd --uid 10301 --home-dir /data edgesv && install -d -o edgesv -m 700 /data
 
 USER edgesv

@@ -70,6 +70,15 @@ def test_a_bad_file_is_named_with_the_cause(model, ana, tmp_path, name, make, ca
         edgesv.verify([ana], tmp_path / name, model=model)
 
 
+@pytest.mark.parametrize("suffix", [".m4a", ".webm"])
+def test_a_tag_that_is_not_utf_8_does_not_matter(tmp_path, suffix):
+    path = through_ffmpeg(suffix, "-metadata", "title=cafe.")(tmp_path / "tagged", owner())
+    clean, content = read_audio(path, RATE), path.read_bytes()
+    assert b"cafe." in content
+    path.write_bytes(content.replace(b"cafe.", b"caf\xe9\xff"))
+    np.testing.assert_array_equal(read_audio(path, RATE), clean)
+
+
 @pytest.mark.parametrize("change", [("-ar", "48000"), ("-ac", "2")])
 def test_a_file_whose_format_changes_midway_is_read_whole(tmp_path, change):
     first = through_ffmpeg(".aac")(tmp_path / "first", owner())

@@ -166,8 +166,10 @@ def _with_ffmpeg(source: ByteSource, container: Container, start: float) -> Iter
     opened = str(Path(source.path).absolute()) if source.path and source.seekable() else callbacks
     # Left alone, FFmpeg listens to seconds of a pipe before it gives the first sample.
     options = {} if source.seekable() else {"analyzeduration": "100000", "probesize": "4096"}
+    # Older releases fail on a tag that is not UTF-8 unless they are told not to. Newer ones refuse to be told.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        with av.open(opened, "r", format=container.demuxer, options=options, metadata_errors="ignore") as file:
+        with av.open(opened, "r", format=container.demuxer, options=options, **lenient) as file:
             callbacks.check()
             if not file.streams.audio:
                 raise AudioError("the file has no sound track")
