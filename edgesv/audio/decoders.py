@@ -173,7 +173,8 @@ def _with_ffmpeg(source: ByteSource, container: Container, start: float) -> Iter
             callbacks.check()
             if not file.streams.audio:
                 raise AudioError("the file has no sound track")
-            if not (rate := file.streams.audio[0].codec_context and file.streams.audio[0].rate):
+            codec = file.streams.audio[0].codec_context
+            if not (rate := codec and codec.sample_rate):
                 raise AudioError(f"not readable as audio ({container.name} with no sound that can be decoded)")
             yield rate, _after(blocks(file, rate), round(start * rate))
     except av.FFmpegError as error:
