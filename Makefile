@@ -2,7 +2,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN = .venv/bin
 
-.PHONY: demo test lint model calibrations
+.PHONY: demo test lint model
 
 demo: .venv/base
 	$(BIN)/edgesv demo
@@ -20,23 +20,16 @@ lint: .venv/dev
 CAMPPLUS ?= campplus
 VOICES = $(DATA)/speech/train $(DATA)/speech/studio
 SOUNDS = --noise $(DATA)/noise/train --rooms $(DATA)/rooms/train
+HELD_OUT = --speakers build/trained/held-out.txt
 # glibc would otherwise hand every large tensor back to the kernel, and fault it in again at the next step.
 model: export MALLOC_MMAP_THRESHOLD_ = 4000000000
 model: export MALLOC_TRIM_THRESHOLD_ = 4000000000
 model: .venv/network
 	$(BIN)/edgesv train default $(VOICES) $(SOUNDS) --out build/trained
 	$(BIN)/edgesv export build/trained --out build/bundle
-	$(MAKE) calibrations
-
-# Of the quantized bundle, which is what ships.
-calibrations: .venv/network
-	$(BIN)/edgesv calibrate $(VOICES) --speakers build/trained/held-out.txt --homes 26 $(SOUNDS) \
-		--model build/bundle --policy models/default-policy.toml --margin 0 --out build/alone
-	$(BIN)/edgesv calibrate $(VOICES) --sample 120 --homes 11 $(SOUNDS) --model build/alone --confirm $(CAMPPLUS) --no-fuse \
-		--policy models/campplus-policy.toml --margin 0 --out build/confirmed
-	$(BIN)/edgesv calibrate $(DATA)/speech/commands $(DATA)/speech/studio --speakers build/trained/held-out.txt \
-		--phrases --homes 3 --margin 0 $(SOUNDS) --model build/confirmed --confirm $(CAMPPLUS) \
-		--out models/edgesv_models/default
+	$(BIN)/edgesv calibrate $(VOICES) $(HELD_OUT) $(SOUNDS) --model build/bundle --confirm $(CAMPPLUS) --out build/confirmed
+	$(BIN)/edgesv calibrate $(DATA)/speech/commands $(DATA)/speech/studio $(HELD_OUT) $(SOUNDS) --phrases \
+		--model build/confirmed --confirm $(CAMPPLUS) --out models/edgesv_models/default
 
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv

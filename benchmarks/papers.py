@@ -196,7 +196,7 @@ def refitted(bench, recipe, general, corpus, with_ubm, out):
     settings = recipe.systems["gmm_ubm"].kernel_settings()
     ubm = supervector.train(settings, data) if with_ubm else under("gmm_ubm.kernel", arrays)
     for name, system in recipe.systems.items():
-        scorer = train_scorer(system, system.make_kernel(frontend, ubm), None, data)
+        scorer = train_scorer(system, system.make_kernel(frontend, ubm), data)
         arrays |= prefixed(f"{name}.kernel", ubm) | prefixed(f"{name}.scorer", scorer)
     save_file({name: np.array(array, np.float32, order="C") for name, array in arrays.items()}, out / bundle.PARAMETERS)
     bundle.seal(out, dataclasses.asdict(recipe.architecture()), Calibrations())

@@ -18,6 +18,7 @@ from edgesv.corpus import acoustics
 from edgesv.corpus.readers import read_corpus
 from edgesv.corpus.repetitions import read_repetitions
 from edgesv.corpus.scenes import excerpt, pick, read_recordings
+from engines import CACHE, remember_embeddings
 
 RATE = 16000
 HOUSES = ("arroyo-house", "old-home")
@@ -69,18 +70,6 @@ def tally(word, speakers, model):
     return counts
 
 
-def remember_embeddings(confirmer):
-    """Each take meets 15 voices, and the network would give the same answer each time."""
-    embed, known = confirmer.network.embed, {}
-
-    def remembered(samples, *arguments):
-        if (key := hash(samples.tobytes())) not in known:
-            known[key] = embed(samples, *arguments)
-        return known[key]
-
-    confirmer.network.embed = remembered
-
-
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--model", "bundle", type=Path)
@@ -88,8 +77,7 @@ def remember_embeddings(confirmer):
 @click.option("--seed", default=0)
 def main(data, bundle, confirm, seed):
     model = edgesv.load_model(bundle, confirm=confirm)
-    if model.confirmer:
-        remember_embeddings(model.confirmer)
+    remember_embeddings(CACHE)  # each take meets 15 voices
     rows = {word: tally(word, speakers, model) for word, speakers in homes(data, seed)}
     rows["all"] = sum(rows.values(), collections.Counter())
 

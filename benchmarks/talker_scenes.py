@@ -1,5 +1,6 @@
 """Recordings in which an owner, a stranger of the same sex or both talk, and who spoke when."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class Scene(NamedTuple):
     turn: tuple[float, float]  # the owner's, in seconds
 
 
+@cache
 def read_people(folder):
     """Each speaker's first enrollment, and the 3 s trials of their last recording end to end."""
     corpus, people = read_corpus(folder), []
@@ -130,4 +132,5 @@ SCENES = {
     "both over television": _both_over_a_programme,
     "longer over television": lambda rng, *who: over_a_programme(rng, *who, [(True, rng.uniform(4, 6))]),
     "no pause before the owner": lambda rng, *who: in_turn(rng, *who, [(False, 4), (True, 3)], gap=0),
+    "a stranger's last word": lambda rng, *who: in_turn(rng, *who, [(True, 2), (False, 1.2)]),
 }

@@ -6,6 +6,7 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Arrays = dict[str, Array]
+Row = tuple[float, ...]
 
 
 def unit_rows(vectors: Array) -> Array:

@@ -18,7 +18,7 @@ class EnrollmentError(EdgeSVError):
 
 
 class DoubtfulVoiceError(EnrollmentError):
-    """A recording to add that may be someone else's. `voice` is the Voiceprint that `force=True` would have given."""
+    """A recording that may be someone else's, or two people's. `voice` is what `force=True` would have given."""
 
     voice: Any = None
 

@@ -61,6 +61,12 @@ class Result:
     threshold: float | None = None  # what that voice's score needed, here
     spans: list[Span] = field(default_factory=list)  # in seconds: where the accepted speaker talked
     note: str | None = None  # for people: what about the audio stood in the way, where that is known
+    others_spoke: bool = False  # the spans leave out someone else's speech
+
+    @property
+    def passed(self) -> str | None:
+        """Whose words may be acted on: those in `spans`, even if the recording as a whole is refused."""
+        return self.nearest if self.spans else None
 
     def __bool__(self) -> bool:
         """True only for an acceptance, so that `if verify(...)` fails closed."""

@@ -23,6 +23,8 @@ import edgesv
 from edgesv.audio.files import read_audio
 from edgesv.cli import demo
 from edgesv.cli.main import main
+from edgesv.decide.recording import speech_of
+from edgesv.voices.bank import VoiceBank
 
 RATE = 16000
 PHRASE = "hey jarvis"
@@ -103,6 +105,12 @@ def stream(voices, audio, model, size=1600, rate=RATE, **options):
         verifier.feed(audio[at : at + size])
     verifier.flush()
     return events
+
+
+def raw_scores(voice, model):
+    """Each system's, for the owner and for the stranger."""
+    bank = VoiceBank(model, [voice])
+    return np.array([speech_of(bank, audio).window.scores[0, 0] for audio in (owner(), stranger())])
 
 
 def decisions(events):

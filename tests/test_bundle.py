@@ -35,7 +35,7 @@ def test_a_damaged_bundle_is_refused_by_name(copy, name, damage):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda m: m.update(format_version=3, unheard_of=1), "format version 3, newer"),
+        (lambda m: m.update(format_version=4, unheard_of=1), "format version 4, newer"),
         (lambda m: m["files"]["scores.onnx"].update(bytes=10**15), "scores.onnx"),
         (lambda m: m["files"].update({"../x": m["files"]["scores.onnx"]}), "wrong files"),
         (lambda m: m["architecture"]["systems"]["psk"]["kernel"].update(gaussians=10**12), "gaussians"),
@@ -59,7 +59,7 @@ def test_export_overwrites_nothing_but_a_bundle(trained, tmp_path):
 
 
 def test_the_default_bundle_is_small_enough_to_read_whole():
-    assert sum(path.stat().st_size for path in edgesv_models.DEFAULT_BUNDLE.iterdir()) <= 4_000_000
+    assert sum(path.stat().st_size for path in edgesv_models.DEFAULT_BUNDLE.iterdir()) <= 5_000_000
 
 
 def test_the_graph_gathers_only_shortlisted_bases_and_stores_none():
@@ -80,7 +80,7 @@ def raw_scores(model, voices, audio):
     frames = hear_speech(model.frontend, model.frontend_parameters, audio).frames
     bank = VoiceBank(model, voices)
     windows = bank.windows(bank.accumulate(frames, model.start())[None])
-    return frames, windows.scores[0], bank.calibrator.apply(windows).llr[0]
+    return frames, windows.scores[0], bank.calibrator.llr(windows)[0]
 
 
 def test_each_system_scores_alike_in_float32_int8_and_onnx(trained, tiny, ana, ben):

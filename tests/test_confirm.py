@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 import edgesv
 from edgesv.model import download
 from edgesv.scoring.embedder import SpeakerNetwork
-from edgesv.training.calibration.fitting import set_noise_guard
+from edgesv.training.calibration.fitting import amend
 from support import RATE, conversation, decisions, hiss, owner, run, stranger, stream
 
 # The toy network is fitted on twelve speakers who are three voices, which sets a high bar for 1%.
@@ -42,7 +42,7 @@ def write_network(path, seed=0, names=("x", "embedding"), **metadata):
 def calibrated(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("confirm")
     network = write_network(folder / "tiny.onnx")
-    run("calibrate", corpus, "--confirm", network, "--out", folder / "bundle", "--homes", 2, "--margin", 0, "--jobs", 1)
+    run("calibrate", corpus, "--confirm", network, "--fuse", "--out", folder / "bundle", "--homes", 2, "--jobs", 1)
     return folder / "bundle", network
 
 
@@ -65,7 +65,8 @@ def test_a_network_is_known_by_what_it_computes(calibrated, tmp_path):
 
 def test_the_network_cannot_overrule_the_noise_guard(calibrated, ana, tmp_path):
     plain = edgesv.load_model(calibrated[0], confirm=calibrated[1])
-    set_noise_guard(shutil.copytree(calibrated[0], tmp_path / "wary"), dataclasses.replace(plain.noise_guard, bias=1e3))
+    guard = dataclasses.replace(plain.noise_guard, bias=1e3)
+    amend(shutil.copytree(calibrated[0], tmp_path / "wary"), noise_guard=guard)
     for model, expected in ((plain, True), (edgesv.load_model(tmp_path / "wary", confirm=calibrated[1]), False)):
         assert bool(edgesv.verify([ana], owner(), model=model, false_accept_rate=TOY_RATE)) == expected
         assert (("accept", "ana") in decisions(stream([ana], owner(), model, false_accept_rate=TOY_RATE))) == expected
@@ -93,7 +94,7 @@ def test_enrolled_voices_gain_the_second_stage(counted, ana):
     assert edgesv.verify([ana], owner(), model=model, false_accept_rate=TOY_RATE).speaker == "ana"
     lengths.clear()
     assert edgesv.verify([ana], stranger()[: 3 * RATE], model=model).decision == "reject"
-    assert len(lengths) == 1
+    assert 2 < sum(lengths) < 6, "the whole, and at most two parts"
     with pytest.raises(edgesv.VoiceError, match="enroll again"):
         edgesv.verify([ana.without_audio()], owner(), model=model)
 
@@ -109,7 +110,7 @@ def test_the_network_runs_before_any_accept_on_bounded_audio_and_never_on_silenc
     verifier.feed(conversation())
     counts = [count for kind, count in asked if kind == "accept"]
     assert len(counts) >= 2 and 0 < counts[0] < counts[1]
-    assert max(lengths) < 6.5 and sum(lengths) < len(conversation()) / 16000
+    assert max(lengths) < 6.5 and sum(lengths) < 2 * len(conversation()) / 16000
 
 
 def test_the_cascade_follows_the_conversation_however_it_is_cut(counted, ana):

@@ -1,190 +1,157 @@
+"""The judge, on the calibrations that ship: alone, and with CAM++."""
+
+import dataclasses
+import math
+
 import numpy as np
 import pytest
 
-from edgesv.decide.cascade import CascadeDecider
-from edgesv.decide.rules import Decider, Evidence, LouderTurn, find_for_recording
-from edgesv.decide.windows import WINDOW_BLOCKS, RecentBlocks
-from edgesv.model.policy import MOST_RIVALRY, Policy, Questions, Rules
-from edgesv.voices.calibrator import Opinion
+import edgesv
+from edgesv.decide.following import WINDOW_BLOCKS, Follower, Moment
+from edgesv.decide.judge import Judge
+from edgesv.decide.schedule import Schedule
+from edgesv.decide.speech import Ring
+from edgesv.decide.stream import Decider, events_of
+from edgesv.frontend.features import Hop
+from edgesv.frontend.segments import Block
+from edgesv.model import policy
+from edgesv.model.calibration import Calibration, Look
+from edgesv.voices.bank import VoiceBank
+from edgesv.voices.calibrator import Scores
+from edgesv_host.wyoming.strictness import GATE_LEVELS, IDENTIFY_LEVELS
+from support import RATE, decisions, hiss, owner, stranger, stream
 
 
-def decider_of(kind=Decider, voices=1):
-    return kind(Policy(), dict.fromkeys(range(voices), 3.0))
+@pytest.fixture(params=["alone", "campplus"])
+def calibration(request, model):
+    known = {entry.name: entry.calibration for entry in model.bundle.calibrations.confirmed}
+    return model.calibration if request.param == "alone" else known[request.param]
 
 
-def opinion(row, seconds, rise=0.0):
-    return Opinion(list(row), *([value] * len(row) for value in (seconds, rise, rise >= 1)))
+def scores(*llr, seconds=2.0, risk=0.0):
+    return Scores(list(llr), [risk] * len(llr), [seconds] * len(llr), lambda *_: False)
 
 
-def verdicts(decider, rows, confirm=None, end=True, rise=0.0):
-    """One utterance, with a row of scores for each 0.2 s of speech -> [(look, verdict)]."""
-    found = []
-    for i, row in enumerate(rows, start=1):
-        seconds = [min(0.2 * i, limit) for limit in (1.4, 2.8, 8.4)]
-        evidence = Evidence(
-            0.2 * i, end and i == len(rows), 0.2, opinion(row, seconds[2], rise), [2] * len(row), seconds, row
-        )
-        window = decider.question(evidence)
-        answer = None if window is None else opinion(confirm(window), seconds[window])
-        found += [(i, verdict) for verdict in decider.consider(evidence, answer)]
-    return found
-
-
-def talk(*arguments, **options):
-    return [(i, v.kind, v.voice) for i, v in verdicts(*arguments, **options) if v.kind != "speech_end"]
+def needed(calibration, rate=0.01, others=(), **options):
+    return Judge(calibration, range(1 + len(others)), rate)(scores(1e3, *others), **options).threshold
 
 
 @pytest.mark.parametrize(
-    ("rows", "expected"),
+    ("margin", "seconds", "decision", "reason"),
     [
-        ([[9]] * 5, [(2, "accept", 0)]),
-        ([[3.2]] * 5, [(5, "accept", 0)]),
-        ([[9]], []),
-        ([[1]] * 3, []),
-        ([[1]] * 10, [(10, "reject", None)]),
-        ([[-9]] * 20, [(5, "reject", None)]),
-        ([[9, 8.5]] * 5, [(5, "accept", 0)]),
-        ([[9, -9]] * 5 + [[-9, 9]] * 2, [(2, "accept", 0), (6, "lost", 0), (6, "accept", 1)]),
-        ([[9, -9]] * 5 + [[4, 9]] * 2, [(2, "accept", 0), (6, "lost", 0), (6, "accept", 1)]),
-        ([[9, -9]] * 5 + [[7, 9]] * 2, [(2, "accept", 0)]),
-    ],
-    ids=[
-        "strong",
-        "modest",
-        "too short",
-        "thin",
-        "enough",
-        "clearly not",
-        "two alike",
-        "change",
-        "takeover",
-        "no takeover",
+        (0.01, 2, "accept", None),
+        (-0.01, 2, "reject", "unknown_voice"),
+        (0.01, 0.5, "accept", None),
+        (-0.01, 0.5, "undecided", "too_short"),
+        (-99, 0.5, "reject", "unknown_voice"),
+        (99, 0.3, "undecided", "too_short"),
+        (math.nan, 2, "reject", "unknown_voice"),
     ],
 )
-def test_decisions(rows, expected):
-    assert talk(decider_of(voices=len(rows[0])), rows) == expected
+def test_a_score_passes_exactly_at_its_threshold(calibration, margin, seconds, decision, reason):
+    judgement = Judge(calibration, [0], 0.01)(scores(needed(calibration) + margin, seconds=seconds))
+    assert (judgement.decision, judgement.reason) == (decision, reason)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_score_that_wobbles_about_the_threshold_does_not_flap(seed):
-    rows = 3 + np.random.default_rng(seed).uniform(-2.5, 2.5, (200, 1))
-    assert [kind for _, kind, _ in talk(decider_of(), rows)] == ["accept"]
+def test_risk_adds_to_the_threshold_and_leaves_the_score(calibration):
+    judgement = Judge(calibration, [0], 0.01)(scores(5.0, risk=1.5))
+    assert (judgement.threshold, judgement.scores) == (pytest.approx(needed(calibration) + 1.5), [5.0])
 
 
-@pytest.mark.parametrize(("stranger", "kinds"), [(0, ["reject"]), (-5, ["reject", "accept"])])
-def test_only_a_stranger_who_comes_near_raises_the_threshold_by_talking_on(stranger, kinds):
-    decider = Decider(Policy(Rules(persistence_floor=-2.0)), {0: 3.0})
-    assert [kind for _, kind, _ in talk(decider, [[stranger]] * 150 + [[4]] * 20)] == kinds
+@pytest.mark.parametrize("steps", [GATE_LEVELS, IDENTIFY_LEVELS])
+@pytest.mark.parametrize("voices", [1, 4])
+def test_the_proxys_steps_of_strictness_differ(calibration, steps, voices):
+    thresholds = [needed(calibration, rate, [calibration.usual_rival] * (voices - 1)) for rate in steps.values()]
+    assert np.diff(thresholds).max() < -0.3
 
 
-def test_talking_on_raises_the_threshold_and_silence_restores_it():
-    decider = decider_of()
-    assert [kind for _, kind, _ in talk(decider, [[0]] * 150 + [[4]] * 20)] == ["reject"]
-    decider.begin(60)
-    assert [kind for _, kind, _ in talk(decider, [[4]] * 20)] == ["accept"]
-
-
-@pytest.mark.parametrize(("cheap", "network", "kind"), [(20, -9, "reject"), (-20, 9, "accept")])
-def test_in_the_cascade_the_network_has_the_last_word(cheap, network, kind):
-    assert [k for _, k, _ in talk(decider_of(CascadeDecider), [[cheap]] * 30, lambda _: [network])] == [kind]
-
-
-@pytest.mark.parametrize(("row", "look", "voice"), [([9, -9], 11, 0), ([-9, 9], 2, 1)])
-def test_the_windows_that_hold_an_accepted_turn_do_not_accept_its_voice_again(row, look, voice):
-    decider, turn = decider_of(voices=2), LouderTurn(0, [(0, 2)], [5, 0], lambda: opinion([4, -9], 2), lambda _: False)
-    evidence = Evidence(3, False, 0.2, opinion([0, 0], 3), [2, 2], [1.4, 2.8, 3], [0, 0], turn)
-    assert [verdict.kind for verdict in decider.consider(evidence)] == ["accept", "lost"]
-    ((at, kind, who),) = talk(decider, [row] * 12, end=False)
-    assert (kind, who) == ("accept", voice) and look - 1 <= at <= look
-
-
-@pytest.mark.parametrize(("contrast", "network", "asked", "accepted"), [(5, 9, 1, 1), (5, -9, 1, 0), (0, 9, 0, 0)])
-def test_the_network_judges_a_louder_turn_that_stands_out(contrast, network, asked, accepted):
-    questions = []
-    turn = LouderTurn(0, [(0, 2)], [contrast], lambda: questions.append(1) or opinion([network], 2), lambda _: False)
-    evidence = Evidence(3, False, 0.2, opinion([9], 3), [2], [1.4, 2.8, 3], [9], turn)
-    kinds = [verdict.kind for verdict in decider_of(CascadeDecider).consider(evidence)]
-    assert (len(questions), kinds.count("accept")) == (asked, accepted)
-
-
-def test_the_cascade_asks_seldom_until_it_doubts():
-    asked, decider = [], decider_of(CascadeDecider)
-    talk(decider, [[9]] * 100, lambda window: asked.append(window) or [9], end=False)
-    assert len(asked) == 4
-    assert talk(decider, [[-5]] * 10, lambda _: [-9])[0][1] == "lost"
-
-
-def test_a_low_score_that_the_network_overruled_is_doubted_again_only_as_it_falls_or_ages():
-    def questions(rows):
-        policy = Policy(questions=Questions(doubt=2, doubt_wait=0.5, doubt_drop=1.5, doubt_return=0.6))
-        asked = []
-        talk(CascadeDecider(policy, {0: 3.0}), [[0]] * 5 + rows, lambda window: asked.append(window) or [9], end=False)
-        return len(asked) - 1
-
-    assert (questions([[0]] * 10), questions([[0]] * 15), questions([[-2]] * 3)) == (0, 1, 1)
-
-
-def test_the_cascade_judges_its_last_answer_again_when_the_utterance_ends():
-    decider = decider_of(CascadeDecider)
-    assert talk(decider, [[0]] * 5, lambda _: [3.5], end=False) == []
-    evidence = Evidence(1.7, True, 0.04, opinion([0], 1.04), [2], [1.04] * 3)
-    assert decider.question(evidence) is None
-    assert [verdict.kind for verdict in decider.consider(evidence)] == ["accept", "speech_end"]
-
-
-def test_the_cascade_asks_again_when_the_owner_takes_over_from_a_stranger():
-    decider = decider_of(CascadeDecider)
-    assert [kind for _, kind, _ in talk(decider, [[-9]] * 20, lambda _: [-9], end=False)] == ["reject"]
-    assert [kind for _, kind, _ in talk(decider, [[9]] * 14, lambda _: [9], end=False)] == ["accept"]
-
-
-@pytest.mark.parametrize(
-    ("rows", "rise", "reason", "threshold"),
-    [
-        ([[9, -9]] * 2, 0, None, 3),
-        ([[9, -9]], 0, "too_short", 3),
-        ([[1, -9]] * 3, 0, "too_short", 3),
-        ([[1, -9]] * 10, 0, "unknown_voice", 3),
-        ([[4, -9]] * 10, 2, "poor_audio", 5),
-        ([[-8, -9]] * 10, 2, "unknown_voice", 5),
-    ],
-)
-def test_the_end_of_an_utterance_says_why(rows, rise, reason, threshold):
-    *earlier, (_, end) = verdicts(decider_of(voices=2), rows, rise=rise)
-    assert (end.kind, end.finding.reason, end.finding.nearest, end.finding.threshold) == (
-        "speech_end",
-        reason,
-        0,
-        threshold,
+def test_more_voices_and_more_tries_and_an_early_look_all_need_more(calibration):
+    sizes = [needed(calibration, others=[calibration.usual_rival] * count) for count in (3, 7, 19)]
+    assert sizes == sorted(set(sizes))
+    final, again, early = (
+        needed(calibration, **options)
+        for options in ({"look": Look.FINAL}, {"look": Look.FINAL, "tries": 3}, {"look": Look.EARLY})
     )
-    assert any(verdict.kind == "reject" for _, verdict in earlier) == (reason == "unknown_voice")
+    assert final < min(again, early)
 
 
-def test_a_long_recording_needs_more_than_a_short_one():
-    short, long = (find_for_recording(Policy().rules, {0: 3.0}, opinion([4], seconds)) for seconds in (2, 8))
-    assert (short.decision, long.decision) == ("accept", "reject")
-    assert long.threshold == pytest.approx(3 + 1.5 * np.log(8 / 2.5))
+def test_a_talker_who_resembles_the_whole_household_needs_more(calibration):
+    usual = calibration.usual_rival
+    assert needed(calibration, others=[usual + 3] * 3) > needed(calibration, others=[usual] * 3) + 0.5
 
 
-def test_the_other_voices_scores_move_the_threshold_either_way_within_bounds():
-    rules = Rules(rival_slope=0.5, rival_level=-4)
-    found = [find_for_recording(rules, {0: 3.0, 1: 3.0}, opinion([9, rival], 2)) for rival in (-90, -5, -4, -2, 8)]
-    thresholds = [finding.threshold for finding in found]
-    assert thresholds == sorted(set(thresholds))
-    assert thresholds[::2] == pytest.approx([3 - np.log(2), 3, 3 + MOST_RIVALRY])
+def test_only_the_household_can_be_named(calibration):
+    assert Judge(calibration, [0, 2], 0.01)(scores(20.0, 30.0, -5.0)).nearest == 0
 
 
-@pytest.mark.parametrize(("rise", "kinds"), [(0, ["accept"]), (1, ["accept", "lost"])])
-def test_in_poor_audio_it_takes_more_to_stay_accepted(rise, kinds):
-    found = talk(Decider(Policy(), {0: 7.0}), [[15]] * 5 + [[3]] * 5, rise=rise)
-    assert [kind for _, kind, _ in found] == kinds
+def test_it_takes_less_to_stay_accepted(calibration):
+    judge, close = Judge(calibration, [0], 0.01), scores(needed(calibration) - 0.5)
+    assert (judge(close).passes, judge.holding(close).passes) == (False, True)
 
 
-def test_each_window_is_the_plain_sum_of_its_latest_blocks():
-    rows, recent = np.random.default_rng(0).random((100, 3), np.float32), RecentBlocks()
-    for start, stop in ((0, 90), (90, 100)):
-        recent.clear()
-        for at in range(start, stop):
-            recent.add(rows[at], None)
-            expected = [rows[max(start, at + 1 - blocks) : at + 1].sum(axis=0) for blocks in WINDOW_BLOCKS]
-            np.testing.assert_allclose(recent.sums(), expected, rtol=1e-5)
+def test_a_model_without_a_calibration_accepts_no_one():
+    assert not Judge(Calibration(), [0], 0.5)(scores(1e6)).passes
+
+
+def test_calibrations_deciders_see_what_a_verifier_sees(model, ana, ben):
+    bank, audio = VoiceBank(model, [ana, ben]), np.concatenate([owner(), hiss(2), stranger()])
+    both, alone = events_of(bank, [Decider(bank, 0.01), Decider(bank, 0.01, [0])], audio)
+    assert both == [event for event in stream([ana, ben], audio, model) if event.kind != "score"]
+    assert (decisions(both), decisions(alone)) == (
+        [("accept", "ana"), ("accept", "ben")],
+        [("accept", "ana"), ("reject", None)],
+    )
+
+
+def test_near_misses_raise_the_threshold_and_silence_restores_it(model, ana):
+    # So strict that the owner only comes near.
+    margin = max(event.scores["ana"] for event in stream([ana], owner(), model) if event.scores) + 5
+    calibration = model.calibration
+    levels = {
+        look: tuple(dataclasses.replace(t, rates=(0.1, 0.01), levels=(t.at(0.1), margin)) for t in tables)
+        for look, tables in calibration.levels.items()
+    }
+    bank = VoiceBank(model, [ana])
+    decider = Decider(bank, 0.01)
+    decider._judge = Judge(dataclasses.replace(calibration, levels=levels), [0], 0.01)
+    decider._judge._slope = 0.5
+    talk = np.concatenate([owner()[: 3 * RATE], hiss(1)])
+    (events,) = events_of(bank, [decider], np.concatenate([*[talk] * 4, hiss(40), talk]))
+    first, *_, last, rested = (event.threshold for event in events if event.kind == "speech_end")
+    assert last > first + 0.5 and rested == pytest.approx(first, abs=0.2)
+
+
+def test_the_network_is_asked_ever_more_seldom_unless_it_is_urgent():
+    def questions(urgent):
+        schedule = Schedule(asks_network=True)
+        return [block for block in range(1, 121) if schedule.is_due(policy.BLOCK_SECONDS, urgent)]
+
+    assert questions(urgent=True) == list(range(6, 121, 6))
+    assert questions(urgent=False) == [6, 12, 24, 48, 78, 108]
+
+
+def test_each_window_is_the_plain_sum_of_its_latest_blocks(model, ana):
+    bank = VoiceBank(model, [ana])
+    moments = (now for now in Follower(bank).read_all(np.tile(owner(), 3)) if isinstance(now, Moment))
+    rows = []
+    for now in (now for now in moments if now.new_seconds):
+        rows.append(now.ring.sums(np.eye(len(now.ring.blocks), dtype=bool)[-1:])[0])
+        plain = bank.calibrator.llr(bank.windows(np.array([np.sum(rows[-n:], axis=0) for n in WINDOW_BLOCKS])))
+        np.testing.assert_allclose([window.llr for window in now.cheap], plain, atol=2e-3)
+    assert len(rows) > max(WINDOW_BLOCKS)
+
+
+def test_the_ring_gives_just_the_spans_and_keeps_no_long_pause():
+    ring, clock = Ring(100), np.arange(60 * RATE, dtype=np.float32)
+    for index, samples in enumerate(np.split(clock, 300)):
+        speech = [20 * index] * (index < 10 or index >= 290)
+        ring.hear(Hop(samples, speech, None, 20 * index + 20))
+        if speech:
+            ring.add(Block(None, speech[0], speech[0] + 20, 0, False, speech, []), np.ones(2, np.float32))
+    np.testing.assert_array_equal(ring.audio([(0.5, 1.25), (57.9, 59)], RATE)[1:], np.r_[8000:20000, 926400:944000])
+    assert len(ring.audio([(0, 60)], RATE)) < 6 * RATE
+
+
+def test_a_voices_usual_threshold_is_near_what_a_command_meets(model, ana):
+    met = edgesv.verify([ana], owner()[: 5 * RATE // 2], model=model).threshold
+    assert edgesv.Verifier([ana], model=model).threshold == pytest.approx(met, abs=0.6)

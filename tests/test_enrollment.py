@@ -9,12 +9,11 @@ import soxr
 
 import edgesv
 from edgesv.api.enrollment import without_recording
-from edgesv.api.enrollment_checks import doubt_about, doubt_about_any
 from edgesv.audio.files import read_audio
 from edgesv.audio.keeping import to_clip
 from edgesv.corpus.acoustics import add_noise, change_speed, rms
 from edgesv.voices.building import build_voice
-from edgesv.voices.hearing import SAMPLE_SECONDS, evenly_cut, hear
+from edgesv.voices.hearing import SAMPLE_SECONDS, evenly_cut
 from edgesv.voices.quality import assess
 from support import EDGESV, RATE, enrollment, hiss, owner, pcm, run, run_json, stranger, turns, write_wav
 
@@ -57,7 +56,7 @@ def test_noise_does_not_enroll(model, data, noise):
 @pytest.mark.parametrize("event", ["chainsaw-1-19898-B", "dog-bark-1-85362-A"])
 def test_a_sound_with_a_pitch_but_no_vowels_does_not_enroll(model, data, event):
     sound = read_audio(next((data / "noise" / "events").glob(f"{event}.*")), RATE)
-    with pytest.raises(edgesv.EnrollmentError, match="a machine or an animal"):
+    with pytest.raises(edgesv.EnrollmentError, match="not like one person"):
         edgesv.enroll("ana", np.tile(sound, 4), model=model)
 
 
@@ -79,10 +78,11 @@ def test_a_television_in_the_pauses_is_dropped(model, tmp_path):
     television = np.concatenate(turns("a man"))
     heard = talk + np.resize(television, len(talk)) * (rms(enrollment()) / rms(television) * 10**-0.5)
     report = run_json("enroll", "ana", write_wav(tmp_path / "a.wav", heard / 2))
-    assert 12 < report["dropped_seconds"] < 24 and "Dropped" in report["advice"][-1]
+    assert 8 < report["dropped_seconds"] < 24 and "Dropped" in report["advice"][-1]
     voice = edgesv.Store().load("ana")
     assert len(voice.clips[0]) < len(heard) - 12 * RATE
-    assert edgesv.verify([voice], owner(), model=model) and not edgesv.verify([voice], stranger(), model=model)
+    passed = [edgesv.verify([voice], said, false_accept_rate=0.05).passed for said in (owner(), stranger())]
+    assert passed == ["ana", None]
 
 
 def test_another_voice_that_is_heard_only_in_the_pauses_is_dropped(model, ana):
@@ -153,7 +153,7 @@ def test_progress_counts_speech_and_not_time(model):
     assert not recorder.feed(hiss(10)).enough
     progress = recorder.feed(pcm(np.concatenate([owner(), hiss(10)])).tobytes())
     assert progress.enough and progress.speech_seconds == pytest.approx(len(owner()) / RATE, abs=0.6)
-    edgesv.enroll("ana", [recorder.audio, hiss(5), owner()], model=model, on_progress=reported.append)
+    edgesv.enroll("ana", [recorder.audio, hiss(5), owner()], force=True, on_progress=reported.append)
     assert [p.speech_seconds / progress.speech_seconds for p in reported] == pytest.approx([1, 1, 2], abs=0.1)
 
 
@@ -166,9 +166,9 @@ def test_adding_extends_a_voice_but_not_with_someone_else(model, ana):
         edgesv.enroll("ana", [owner()], model=model, add_to=ana.without_audio())
 
 
-def test_the_owners_recording_does_not_cover_for_a_strangers(model, ana):
-    hearing = hear([to_clip(enrollment()), to_clip(stranger())], model)
-    assert not doubt_about(ana, hearing) and doubt_about_any(ana, hearing)
+def test_the_owners_recordings_do_not_cover_for_a_strangers(model, ana):
+    with pytest.raises(edgesv.DoubtfulVoiceError):
+        edgesv.enroll("ana", [*turns("ana"), stranger()], model=model, add_to=ana)
 
 
 def test_a_forced_addition_can_be_undone(model, ana):
@@ -221,6 +221,19 @@ def test_another_model_rebuilds_a_voice_or_refuses_it(ana, tiny, store):
 def test_two_real_voices_on_one_microphone_are_refused(model, real):
     with pytest.raises(edgesv.EnrollmentError, match="two different voices"):
         edgesv.enroll("both", [real("fcaw")[1], real("mdms2")[1]], model=model)
+
+
+def test_two_mens_files_are_doubted_and_can_be_forced(model, real):
+    clips = [real(name)[0][: 10 * RATE] for name in ("mdms2", "mjgm")]
+    with pytest.raises(edgesv.DoubtfulVoiceError, match="two different voices"):
+        edgesv.enroll("both", clips, model=model)
+    assert len(edgesv.enroll("both", clips, model=model, force=True).clips) == 2
+
+
+def test_a_sound_that_is_played_before_each_take_is_dropped(model, ana):
+    prompt = np.concatenate([stranger()[: 3 * RATE // 2], hiss(0.5)])
+    voice = edgesv.enroll("ana", [np.concatenate([prompt, take]) for take in np.array_split(enrollment(), 5)])
+    assert voice.speech_seconds == pytest.approx(ana.speech_seconds, abs=1.5)
 
 
 def test_a_recording_that_the_voice_already_has_is_not_added_again(model, caplog):

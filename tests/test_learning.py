@@ -57,9 +57,10 @@ def test_what_was_refused_or_replayed_is_not_learned(store):
 
 
 def test_a_lucky_utterance_is_withdrawn_when_the_talkers_others_do_not_fit(model, ana):
-    teacher, clips = Teacher(model, lambda *_: 100.0), [to_clip(turn) for turn in turns("a man")]
-    margins = teacher._margins
-    teacher._margins = lambda heard: {"ana": 4.0} if heard.clip is clips[0] else margins(heard)
+    teacher, clips = Teacher(model), [to_clip(turn) for turn in turns("a man")]
+    margin = teacher._margin
+    teacher._margin = lambda name, heard: 2.0 if heard.clip is clips[0] else margin(name, heard)
+    teacher._deserves_review = lambda *_: True
     teacher.set_voices([ana])
     teacher.hear(clips[0], "ana")
     assert len(teacher.voices["ana"].learned) == 1
@@ -84,6 +85,13 @@ def test_lessons_never_outweigh_the_enrollment(model, ana, ben):
     for key in (key for key in ana.arrays if key.endswith(".weights")):
         plain = (ana.arrays[key] + ben.arrays[key]) / 2
         np.testing.assert_allclose(unit_rows(mixed.arrays[key]), unit_rows(plain), atol=1e-5)
+
+
+def test_lessons_from_another_place_do_not_make_a_voice_odd(model, ana):
+    elsewhere = build_voice("ana", [to_clip(np.convolve(owner(), [1, -0.95])[: len(owner())])], model)
+    taught = dataclasses.replace(ana, learned=(Lesson(elsewhere, 0.0),) * MOST_LESSONS)
+    before, after = (edgesv.verify([voice], turns("ana")[1], model=model) for voice in (ana, taught))
+    assert after and after.threshold == before.threshold and after.scores != before.scores
 
 
 def test_the_store_is_written_once_a_minute_and_at_the_end(store, writes):

@@ -7,7 +7,7 @@ import torch
 from safetensors.numpy import load_file
 
 import edgesv
-from edgesv.decide.whole import total_of
+from edgesv.decide.recording import speech_of
 from edgesv.frontend.spectra import FrontEndSettings
 from edgesv.scoring.kernels.network import Layer, Network, Settings
 from edgesv.training.network import crops, fitting, muon
@@ -109,7 +109,7 @@ def test_two_views_stream_alike_on_both_backends_however_the_audio_is_cut(two_vi
     models = [edgesv.load_model(tmp_path, backend=backend) for backend in ("numpy", "onnx")]
     assert [system.kernel.settings.mean_steps for system in models[0].systems] == [0, 25]
     # Each view has to count, whatever the fusion made of so few speakers.
-    raw = (total_of(VoiceBank(model, [ana]), conversation()[: 12 * RATE]).window.scores for model in models)
+    raw = (speech_of(VoiceBank(model, [ana]), conversation()[: 12 * RATE]).window.scores for model in models)
     np.testing.assert_allclose(*raw, atol=2e-3)
     plain, graphed = (
         [event.scores["ana"] for event in stream([ana], conversation()[: 12 * RATE], model, size) if event.scores]

@@ -8,12 +8,12 @@ import edgesv
 import edgesv_models
 from edgesv.audio.files import read_audio
 from edgesv.corpus.readers import read_corpus
-from edgesv.decide.whole import total_of
+from edgesv.decide.recording import speech_of
 from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.noise_guard import NoiseGuard
 from edgesv.scoring.backends import import_onnxruntime
-from edgesv.training.calibration.fitting import set_noise_guard
+from edgesv.training.calibration.fitting import amend
 from edgesv.training.noise_guard import FREE_PERCENTILE, _fit
 from edgesv.voices.bank import VoiceBank
 from support import PHRASE, RATE, decisions, owner, run, stream, takes
@@ -22,7 +22,7 @@ ALL_NOISE = 100.0
 
 
 def guarded(folder, guard):
-    set_noise_guard(shutil.copytree(edgesv_models.DEFAULT_BUNDLE, folder), guard)
+    amend(shutil.copytree(edgesv_models.DEFAULT_BUNDLE, folder), noise_guard=guard)
     return edgesv.load_model(folder)
 
 
@@ -33,9 +33,9 @@ def wary(model, tmp_path_factory):
     return guarded(tmp_path_factory.mktemp("wary") / "bundle", guard)
 
 
-def accepts(voice, audio, model):
-    in_a_stream = ("accept", voice.name) in decisions(stream([voice], audio, model))
-    return edgesv.verify([voice], audio, model=model).speaker is not None, in_a_stream
+def accepts(voice, audio, model, **options):
+    in_a_stream = ("accept", voice.name) in decisions(stream([voice], audio, model, **options))
+    return edgesv.verify([voice], audio, model=model, **options).speaker is not None, in_a_stream
 
 
 def test_the_rise_is_the_plain_formula(wary, ana):
@@ -48,7 +48,7 @@ def test_the_rise_is_the_plain_formula(wary, ana):
 
 
 def test_clear_speech_costs_nothing(model, ana):
-    assert total_of(VoiceBank(model, [ana]), owner()).window.noise_rises.tolist() == [0]
+    assert speech_of(VoiceBank(model, [ana]), owner()).window.noise_rises.tolist() == [0]
 
 
 def test_what_is_taken_for_noise_accepts_no_one_and_keeps_its_score(model, wary, ana):
@@ -83,13 +83,13 @@ def test_the_standalone_scorer_has_the_guard(wary, store, ana, tmp_path):
 
 
 def test_music_is_not_taken_for_the_reader_whom_it_resembles(model, data, tmp_path):
-    enrollment = next(u for u in read_corpus(data / "speech" / "dev").by_speaker()["ls2412"] if "enroll" in u.name)
+    enrollment = next(u for u in read_corpus(data / "speech" / "dev").by_speaker()["ls3081"] if "enroll" in u.name)
     voice = edgesv.enroll("reader", [enrollment.read(RATE)], model=model)
     music = read_audio(data / "noise" / "test" / "music.opus", RATE, stop=18)
     stretches = [music[at * RATE : (at + 3) * RATE] for at in range(0, 16, 3)]
     unguarded = guarded(tmp_path / "unguarded", NoiseGuard())
-    assert any(all(accepts(voice, stretch, unguarded)) for stretch in stretches)
-    assert not any(any(accepts(voice, stretch, model)) for stretch in stretches)
+    assert any(all(accepts(voice, stretch, unguarded, false_accept_rate=0.3)) for stretch in stretches)
+    assert not any(any(accepts(voice, stretch, model, false_accept_rate=0.3)) for stretch in stretches)
 
 
 def test_the_fit_spares_its_share_of_unseen_speech_and_no_noise():

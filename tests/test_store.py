@@ -16,7 +16,7 @@ import safetensors.numpy
 import edgesv
 from edgesv.voices.tensors import write_tensors
 from edgesv_host.watching import VoiceWatcher
-from support import ROOT, owner, run, run_json, stranger
+from support import ROOT, owner, raw_scores, run, run_json, stranger
 
 
 def names(store):
@@ -172,8 +172,10 @@ def test_the_revision_notices_each_change(store, ana):
 def test_what_each_format_version_stored_still_opens(release, backend, model):
     (voice,) = edgesv.Store(release / "voices").voices()
     old = edgesv.load_model(release / "bundle", backend=backend)
-    scores = [edgesv.verify([voice.without_audio()], audio, model=old).scores["ana"] for audio in (owner(), stranger())]
-    assert scores == pytest.approx(json.loads((release / "scores.json").read_text()), abs=0.05)
+    expected = json.loads((release / "raw-scores.json").read_text())
+    np.testing.assert_allclose(raw_scores(voice.without_audio(), old), expected, atol=0.005)
+    own, other = (edgesv.verify([voice.without_audio()], audio, model=old) for audio in (owner(), stranger()))
+    assert own.scores["ana"] > other.scores["ana"] and not other
     assert edgesv.verify([voice], owner(), model=model).speaker == "ana"
 
 

@@ -4,10 +4,11 @@ import dataclasses
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import edgesv
-from support import RATE, ROOT, decisions, enrollment, owner, run, stranger
+from support import RATE, ROOT, decisions, enrollment, owner, raw_scores, run, stranger
 from test_confirm import write_network
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
@@ -37,10 +38,11 @@ def test_an_extended_voice_stays_accepted_and_one_enrolled_anew_is_lost(model, a
     assert decisions(found)[1:2] == ([] if extended else [("lost", "ana")])
 
 
-def test_a_voice_that_lacks_a_measure_is_completed_from_its_audio_or_else_needs_more(tiny):
-    model = edgesv.load_model(tiny)
+def test_a_voice_that_lacks_a_measure_is_completed_from_its_audio_or_else_needs_more(model):
     whole = edgesv.enroll("ana", [enrollment()[: 10 * RATE]], model=model)
-    lacking = dataclasses.replace(whole, measures={k: v for k, v in whole.measures.items() if k != "echo"})
+    lacking = dataclasses.replace(
+        whole, measures={k: v for k, v in whole.measures.items() if k != "network.background"}
+    )
     exact, completed, guessed = (
         edgesv.verify([voice], owner(), model=model) for voice in (whole, lacking, lacking.without_audio())
     )
@@ -50,22 +52,21 @@ def test_a_voice_that_lacks_a_measure_is_completed_from_its_audio_or_else_needs_
 
 def test_format_1_with_a_confirming_network_scores_as_it_did_and_again_once_saved(confirmed_bundle, tmp_path):
     model = edgesv.load_model(confirmed_bundle, confirm=write_network(tmp_path / "network.onnx"))
-    expected = json.loads((FORMAT_1 / "confirmed" / "scores.json").read_text())
+    expected = json.loads((FORMAT_1 / "confirmed" / "raw-scores.json").read_text())
     store = edgesv.Store(shutil.copytree(FORMAT_1 / "confirmed" / "voices", tmp_path / "store"))
     store.save(store.load("ana", model))
     for voice in (*edgesv.Store(FORMAT_1 / "confirmed" / "voices").voices(), store.load("ana")):
         assert not voice.clips
-        assert scores_of(voice, model) == pytest.approx(expected["scores"], abs=0.05)
-        assert edgesv.Verifier([voice], model=model).threshold == pytest.approx(expected["threshold"])
+        np.testing.assert_allclose(raw_scores(voice, model), expected, atol=0.02)
 
 
 def test_calibrating_a_format_1_bundle_keeps_its_voices_and_its_network(confirmed_bundle, corpus, tmp_path):
     run("calibrate", corpus, "--model", confirmed_bundle, "--out", tmp_path / "new", "--homes", 1, "--jobs", 1)
     old, new = (edgesv.load_model(path) for path in (confirmed_bundle, tmp_path / "new"))
-    assert (new.id, new.bundle.manifest.format_version) == (old.id, 2) and new.calibration != old.calibration
+    assert (new.id, new.bundle.manifest.format_version) == (old.id, 3) and new.calibration != old.calibration
     (voice,) = edgesv.Store(FORMAT_1 / "confirmed" / "voices").voices()
     own, other = scores_of(voice, new)
     assert own > other > -100
     confirming = edgesv.load_model(tmp_path / "new", confirm=write_network(tmp_path / "network.onnx"))
-    expected = json.loads((FORMAT_1 / "confirmed" / "scores.json").read_text())["scores"]
-    assert scores_of(voice, confirming) == pytest.approx(expected, abs=0.05)
+    expected = json.loads((FORMAT_1 / "confirmed" / "raw-scores.json").read_text())
+    np.testing.assert_allclose(raw_scores(voice, confirming), expected, atol=0.02)

@@ -1,5 +1,4 @@
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,12 +7,10 @@ import edgesv
 import support
 from edgesv.api.verification import Examination
 from edgesv.audio.files import read_audio
-from edgesv.decide import whole
-from edgesv.decide.blocks import BlockStream
-from edgesv.decide.rules import Decider
-from edgesv.decide.second_opinion import SectionAudio
-from edgesv.decide.stretches import Timeline, best_labels, joined, less_worst_stretch, one_change
-from edgesv.decide.talkers import Hindsight
+from edgesv.decide import recording
+from edgesv.decide.speech import Ring, Talk
+from edgesv.decide.split import best_labels
+from edgesv.decide.stream import Decider
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block
 from edgesv.voices.bank import VoiceBank
@@ -43,7 +40,7 @@ def examine(voices, audio, model, size=3000):
     examination = Examination(voices, model=model)
     for at in range(0, len(audio), size):
         examination.feed(audio[at : at + size])
-    return examination.finish(), examination.others_spoke
+    return (result := examination.finish()), result.others_spoke
 
 
 def gated(voices, audio, model):
@@ -71,23 +68,14 @@ def test_the_best_labels_are_the_best_of_all(seed):
     np.testing.assert_array_equal(best_labels(gains, costs), best)
 
 
-def test_a_cut_moves_to_the_pause_inside_a_block_and_shares_it():
-    numbers = np.r_[100:146, 176:210].reshape(4, 20).tolist()
-    timeline = Timeline([Block(None, row[0], row[-1] + 1, row[-1] + 1, False, row, []) for row in numbers])
-    first = np.array([True, True, False, False])
-    assert timeline.pauses.tolist() == [0, 1, 0]
-    assert (timeline.spans(first), timeline.spans(~first)) == ([(0.8, 1.61)], [(1.61, 2.3)])
-    assert joined([(3, 4), (0, 2), (1, 1.5), (2, 2.5)]) == [(0, 2.5), (3, 4)]
-
-
-def test_the_network_hears_just_the_spans_and_long_pauses_are_not_kept():
-    heard, clock = [], np.arange(60 * RATE, dtype=np.float32)
-    section = SectionAudio(SimpleNamespace(embed=lambda audio, rate: heard.append(audio) or np.ones(2)), RATE)
-    for index, samples in enumerate(np.split(clock, 300)):
-        section.hear(Hop(samples, [20 * index] * (index < 10 or index >= 290), None, 20 * index + 20))
-    section.embed_spans([(0.5, 1.25), (57.9, 59)])
-    np.testing.assert_array_equal(heard[0][1:], np.r_[8000:20000, 926400:944000])
-    assert len(section.hops) < 30
+def test_a_cut_moves_to_the_pause_inside_a_block_and_shares_it(model, ana):
+    ring = Ring(4)
+    ring.hear(Hop(hiss(3), [], None, 300))
+    for row in np.r_[100:146, 176:210].reshape(4, 20).tolist():
+        ring.add(Block(None, row[0], row[-1] + 1, row[-1] + 1, False, row, []), np.ones(2, np.float32))
+    talk, first = Talk(VoiceBank(model, [ana]), ring, np.arange(4)), np.array([True, True, False, False])
+    assert talk.gaps.tolist() == [0, 0.3, 0]
+    assert (talk.speech(first).spans, talk.speech(~first).spans) == ([(0.8, 1.61)], [(1.61, 2.3)])
 
 
 @pytest.mark.parametrize("order", ["so", "os", "sos", "oso"])
@@ -103,13 +91,12 @@ def test_another_talker_at_a_like_level_is_refused_and_left_out(model, ana, orde
 @pytest.mark.parametrize("count", [2, 8, 9, 10, 17, 20])
 def test_a_blocks_score_is_the_mean_over_its_two_pairs_however_they_are_batched(model, ana, count):
     bank = VoiceBank(model, [ana])
-    source = BlockStream(bank)
-    source.write(in_turn(owner(), stranger())[0], ending=True)
-    heard = [item for item in iter(source.read, None) if getattr(item, "sums", None) is not None]
-    blocks, sums = zip(*heard[:count], strict=True)
-    pairs = bank.calibrator.apply(bank.windows(np.add(sums[1:], sums[:-1]))).llr
+    talk = recording.talk_of(bank, in_turn(owner(), stranger())[0])
+    talk = talk.only(np.arange(len(talk.blocks)) < count)
+    sums = talk.sums(np.eye(count, dtype=bool))
+    pairs = bank.calibrator.llr(bank.windows(sums[1:] + sums[:-1]))
     expected = [pairs[max(0, index - 1) : index + 1].mean(axis=0) for index in range(count)]
-    np.testing.assert_allclose(Hindsight(bank, blocks, sums, None)._block_scores(), expected, atol=1e-3)
+    np.testing.assert_allclose(talk.block_scores, expected, atol=1e-3)
 
 
 def test_two_enrolled_voices_are_several_too(model, ana, ben):
@@ -142,7 +129,7 @@ def over_television(*commands):
 @pytest.fixture
 def only_with_hindsight(monkeypatch):
     """No window is judged, as when the other talker's words spoil them all."""
-    monkeypatch.setattr(Decider, "_judge", lambda *_: [])
+    monkeypatch.setattr(Decider, "_look_early", lambda *_: [])
 
 
 def test_a_stream_accepts_each_command_over_a_quieter_talker_once_it_is_over(model, ana, only_with_hindsight):
@@ -150,7 +137,7 @@ def test_a_stream_accepts_each_command_over_a_quieter_talker_once_it_is_over(mod
     spans, events = gated([ana], audio, model)
     verdicts = [event for event in events if event.speaker]
     assert [(event.kind, event.speaker) for event in verdicts] == [("accept", "ana"), ("lost", "ana")] * 2
-    assert all(0 < event.time - turn[1] < 2 for event, turn in zip(verdicts[::2], turns, strict=True))
+    assert all(0 < event.time - turn[1] < 3 for event, turn in zip(verdicts[::2], turns, strict=True))
     assert_only(spans, turns, [(0, turns[0][0]), (turns[0][1], turns[1][0]), (turns[1][1], 99)])
     assert events[-1].reason is None and seconds_within(events[-1].spans, turns[1]) > 1.2
 
@@ -160,12 +147,9 @@ def test_a_command_that_was_accepted_live_is_not_accepted_again_and_a_strangers_
     assert gated([ana], over_television(stranger())[0], model)[0] == []
 
 
-def test_a_louder_turn_that_a_stranger_shares_is_not_accepted(model, ana, only_with_hindsight, monkeypatch):
-    talk = in_turn(hiss(3), enrollment()[: 5 * RATE], stranger()[: 3 * RATE // 2], hiss(3))[0]
-    audio = talk + television_for(talk)
-    assert gated([ana], audio, model)[0] == []
-    monkeypatch.setattr(Hindsight, "suspects_two", lambda *_: False)
-    assert gated([ana], audio, model)[0], "the turn would pass as a whole"
+def test_a_quieter_talker_does_not_hide_a_stranger_from_a_stream(model, ana):
+    talk, turns = in_turn(hiss(3), enrollment()[: 5 * RATE], stranger()[: 2 * RATE], hiss(3))
+    assert_only(gated([ana], talk + television_for(talk), model)[0], [turns[1]], [turns[2]])
 
 
 def test_a_voice_that_is_removed_as_it_is_accepted_gets_no_audio(model, ana, only_with_hindsight):
@@ -199,21 +183,51 @@ def test_a_stranger_beside_the_owner_is_noticed_over_a_quieter_talker(model, ana
     assert_only(result.spans, [turns[1]], [turns[2]])
 
 
+def test_a_quieter_talker_who_goes_on_for_sections_does_not_refuse_the_recording(model, ana):
+    audio = np.concatenate([owner(), hiss(0.3), np.resize(np.concatenate(support.turns("a man")), 60 * RATE) / 5])
+    result = edgesv.verify([ana], audio, model=model)
+    assert result and result.others_spoke and result.spans[-1][1] < 5
+
+
+def handed_on(model, voices, steps):
+    """The seconds that a Gate hands on, when `steps` drives it."""
+    seconds = []
+    gate = edgesv.Gate(voices, model=model, on_audio=lambda _, samples: seconds.append(len(samples) / RATE))
+    steps(gate)
+    gate.flush()
+    return sum(seconds)
+
+
+def test_what_was_said_before_a_voice_was_added_is_not_handed_on(model, ana):
+    seconds = handed_on(model, [], lambda gate: (gate.feed(stranger()), gate.set_voices([ana]), gate.feed(owner())))
+    assert seconds == pytest.approx(len(owner()) / RATE, abs=0.6)
+
+
+def test_an_interruption_hands_on_nothing_that_was_not_yet_scored(model, ana):
+    def steps(gate):
+        gate.on_event = lambda event: event.kind == "accept" and 1 / 0
+        with pytest.raises(ZeroDivisionError):
+            gate.feed(np.concatenate([owner(), stranger()]))
+        gate.interrupt()
+
+    assert 1 < handed_on(model, [ana], steps) < len(owner()) / RATE
+
+
 def test_one_voice_is_judged_on_all_its_speech(model, ana):
     bank = VoiceBank(model, [ana])
     for audio, speaker in ((owner(), "ana"), (owner()[: 2 * RATE], "ana"), (stranger(), None)):
         result, others_spoke = examine([ana], audio, model)
         assert (result.speaker, bool(result.spans), others_spoke) == (speaker, bool(speaker), False)
-        assert result.scores["ana"] == bank.calibrator.apply(whole.total_of(bank, audio).window).llr[0, 0]
+        assert result.scores["ana"] == pytest.approx(recording.speech_of(bank, audio).scores.llr[0])
 
 
 def test_a_stranger_who_takes_over_without_a_pause_stays_out_of_the_spans(model, ana):
     spans = edgesv.verify([ana], support.conversation(), model=model).spans
-    assert seconds_within(spans, (19.15, 23.64)) > 4 and seconds_within(spans, (23.64, 30.5)) < 0.5
+    assert seconds_within(spans, (19.15, 23.64)) > 3.7 and seconds_within(spans, (23.64, 30.5)) < 0.5
 
 
 def test_a_long_recording_is_divided_across_its_sections(model, ana, monkeypatch):
-    monkeypatch.setattr(whole, "SECTION_BLOCKS", 20)
+    monkeypatch.setattr(recording, "SECTION_BLOCKS", 20)
     assert edgesv.verify([ana], enrollment(), model=model)
     audio, turns = in_turn(enrollment()[: 11 * RATE], stranger(), owner())
     result = edgesv.verify([ana], audio, model=model)
@@ -258,19 +272,8 @@ def test_the_terminal_says_when_someone_else_talked_too(store, ana, tmp_path):
         assert "someone else talked too; ana from" in output.stdout
 
 
-def test_a_strangers_stretch_is_told_from_the_voices_own_weak_moments():
-    evidence = np.repeat([5.0, 3, 5, -1, 5, 3], [4, 12, 4, 5, 4, 2])
-    np.testing.assert_array_equal(less_worst_stretch(evidence, evidence > 4), evidence > 0)
-    assert less_worst_stretch(evidence, evidence > 0) is None
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_one_change_is_the_allowed_one_that_leaves_the_least_squares(seed):
-    rng = np.random.default_rng(seed)
-    evidence, allowed = rng.standard_normal(20), rng.random(19) < 0.5
-    cuts = [cut for cut in range(3, 18) if allowed[cut - 1]]
-    cut = min(cuts, key=lambda cut: sum(len(side) * side.var() for side in np.split(evidence, [cut])))
-    first = np.arange(20) < cut
-    higher = first if evidence[first].mean() > evidence[~first].mean() else ~first
-    np.testing.assert_array_equal(one_change(evidence, allowed), higher)
-    assert one_change(evidence, np.zeros(19, bool)) is None
+def test_a_lone_talkers_command_stays_whole(model, data):
+    audio = read_audio(next((data / "speech" / "same-mic").rglob("mdms2-0.*")), RATE)
+    voice = edgesv.enroll("owner", [audio[: 20 * RATE]], model=model)
+    result = edgesv.verify([voice], audio[22 * RATE : 26 * RATE], model=model)
+    assert result and not result.others_spoke

@@ -1,4 +1,3 @@
-import dataclasses
 import itertools
 import json
 import re
@@ -13,11 +12,10 @@ import edgesv
 import edgesv_models
 from edgesv.audio.files import read_audio
 from edgesv.corpus.readers import read_corpora
-from edgesv.model.policy import Policy
 from edgesv.scoring.gmm import Gmm
 from edgesv.training.em import moments, reestimate
-from edgesv.training.recipe import read_recipe, read_table
-from support import RATE, ROOT, TINY_RECIPE, owner, run, run_json
+from edgesv.training.recipe import read_recipe
+from support import RATE, TINY_RECIPE, owner, run, run_json
 
 
 def assert_same_model(first, second):
@@ -25,7 +23,7 @@ def assert_same_model(first, second):
     assert one.keys() == other.keys()
     for name in one:
         np.testing.assert_allclose(one[name], other[name], atol=1e-4, err_msg=name)
-    thresholds = [edgesv.load_model(folder).calibration.thresholds.level(0.01) for folder in (first, second)]
+    thresholds = [edgesv.load_model(folder).calibration.level(0.01) for folder in (first, second)]
     assert thresholds[0] == pytest.approx(thresholds[1], abs=1e-3)
 
 
@@ -80,7 +78,7 @@ def test_several_corpora_train_as_one_and_an_unreadable_file_is_named(corpus, tm
         shutil.move(speaker, second / speaker.name)
     (second / "v2x0.8" / "s0" / "broken.wav").write_text("not audio")
     recipe.write_text(
-        "detector_clips = 60\n[calibration]\nhomes = 1\npolicy.rules.least_seconds = 0.6\n"
+        "detector_clips = 60\n[calibration]\nhomes = 1\nsafety_margin = 0.6\n"
         '[systems.a]\nkernel = { kind = "supervector", gaussians = 4, iterations = 3 }'
     )
     result = run("train", recipe, first, second, "--out", tmp_path / "out", "--jobs", 1, "--json")
@@ -91,7 +89,7 @@ def test_several_corpora_train_as_one_and_an_unreadable_file_is_named(corpus, tm
     )
     likelihoods = list(map(float, re.findall(r"log-likelihood (\S+)", result.stderr)))
     assert len(likelihoods) == 3 and likelihoods[0] < likelihoods[1] < likelihoods[2]
-    assert edgesv.load_model(tmp_path / "out").calibration.policy.rules.least_seconds == 0.6
+    assert edgesv.load_model(tmp_path / "out").calibration.safety_margin == 0.6
 
 
 def test_corpora_may_share_the_names_of_utterances_but_not_of_speakers(tmp_path):
@@ -128,7 +126,7 @@ def test_calibrate_refits_and_keeps_voices_valid(corpus, model, ana, tmp_path):
     refitted = edgesv.load_model(tmp_path / "mine")
     assert refitted.calibration.fusion.weights != model.calibration.fusion.weights
     assert refitted.noise_guard == model.noise_guard
-    assert edgesv.Verifier([], model=refitted).threshold == result["threshold"]
+    assert refitted.calibration.level(0.01) == result["threshold"]
     assert edgesv.verify([ana.without_audio()], owner(), model=refitted).scores["ana"] > 0
 
 
@@ -146,14 +144,10 @@ def test_a_recipe_saved_on_windows_reads_the_same(path, tmp_path):
     assert read_recipe(str(tmp_path / "r.toml")) == read_recipe(path.stem)
 
 
-def test_the_default_bundle_came_from_the_default_recipe_and_policies(model):
+def test_the_default_bundle_came_from_the_default_recipe(model):
     recipe = read_recipe("default")
     assert model.bundle.architecture == recipe.architecture()
-    (confirmed,) = model.bundle.calibrations.confirmed
-    for name, shipped in (("default", model.calibration.policy), ("campplus", confirmed.calibration.policy)):
-        policy = read_table(Policy, ROOT / "models" / f"{name}-policy.toml", "policy")
-        fitted = dataclasses.replace(policy.rules, rival_level=shipped.rules.rival_level)
-        assert shipped == dataclasses.replace(policy, rules=fitted)
+    assert model.calibration.safety_margin == recipe.calibration.safety_margin
 
 
 @pytest.mark.parametrize(
@@ -164,7 +158,7 @@ def test_the_default_bundle_came_from_the_default_recipe_and_policies(model):
         ('"glds", order', '"gdls", order', "did you mean 'glds'"),
         ("order = 2", "order = 9", "from 1 to 3"),
         ("seed = 3", 'seed = "3"', "of type int"),
-        ("homes = 2", "policy.rules.kept = 1", "did you mean 'keep'"),
+        ("homes = 2", "home = 1", "did you mean 'homes'"),
         ("seed = 3", "seed 3", "line 2"),
     ],
 )
@@ -174,10 +168,10 @@ def test_a_wrong_recipe_says_what_is_wrong(tmp_path, old, new, cause):
         read_recipe(str(tmp_path / "r.toml"))
 
 
-def test_calibrate_takes_a_policy_and_names_a_wrong_key(corpus, tmp_path):
-    arguments = "calibrate", corpus, "--out", tmp_path / "b", "--homes", 1, "--jobs", 1, "--policy", tmp_path / "p"
-    (tmp_path / "p").write_text("[rules]\nkepe = 1.25")
-    assert "did you mean 'keep'" in run(*arguments, code=2).stderr
-    (tmp_path / "p").write_text("[rules]\nkeep = 1.25")
-    run(*arguments)
-    assert edgesv.load_model(tmp_path / "b").calibration.policy.rules.keep == 1.25
+def test_calibrate_fits_levels_for_every_look_and_household(corpus, tmp_path):
+    run("calibrate", corpus, "--out", tmp_path / "b", "--homes", 1, "--jobs", 1)
+    fitted = edgesv.load_model(tmp_path / "b")
+    assert {look: [table.voices for table in tables] for look, tables in fitted.calibration.levels.items()} == {
+        look: [1, 2, 4] for look in ("recording", "early", "final")
+    }
+    assert fitted.calibration.split.terms and fitted.calibration != edgesv.load_model().calibration

@@ -9,7 +9,6 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 import edgesv
 from edgesv_host.wyoming import sensor as sensor_module
-from edgesv_host.wyoming.rule import Verdict
 from edgesv_host.wyoming.rulings import Ruling
 from support import free_port, need_program, owner, started, stranger, wait_until
 from wyoming_support import TEXT, proxy, recognizer, transcript
@@ -88,7 +87,9 @@ def quick(monkeypatch):
 async def read_after(broker, sensor, name):
     """What an automation reads, soon after the transcript of a request by `name`."""
     sensor.clear()
-    await sensor.show(Ruling.of(Verdict(edgesv.Result(edgesv.Decision.ACCEPT, name, {}, 2.0), name), True, ""))
+    await sensor.show(
+        Ruling.of(edgesv.Result(edgesv.Decision.ACCEPT, name, {}, 2.0, None, name, 0.0, [(0, 2)]), True, "")
+    )
     await asyncio.sleep(0.002)
     return broker.name
 

@@ -29,14 +29,16 @@ def serve(store, model, monkeypatch):
     def serve(spans, others_spoke, words=levels, identify=False, rate=RATE, linger=0):
         class Examination:
             def __init__(self, *_, **__):
-                self.others_spoke = others_spoke
+                pass
 
             def feed(self, chunk):
                 pass
 
             def finish(self):
                 facts = {"reason": "several_voices", "nearest": "ana", "threshold": 3.0, "spans": spans}
-                return edgesv.Result(edgesv.Decision.REJECT, None, {"ana": 5.0}, 4.0, **facts)
+                return edgesv.Result(
+                    edgesv.Decision.REJECT, None, {"ana": 5.0}, 4.0, others_spoke=others_spoke, **facts
+                )
 
         async def once(upstream):
             strictness, address = Strictness(store.path, identify), Address("127.0.0.1", free_port())

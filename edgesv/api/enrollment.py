@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgesv.api.enrollment_checks import check_extendable, check_recording, doubt_about_any, only_speech
-from edgesv.api.enrollment_cleaning import main_voice
+from edgesv.api.enrollment_checks import check_extendable, check_recording, doubt_about_any, only_speech, refuse_for
+from edgesv.api.enrollment_cleaning import main_voice, without_playback
 from edgesv.api.phrase_enrollment import check_phrase, enroll_phrase, read_takes
 from edgesv.arrays import Array
 from edgesv.audio.clips import Clip, split_clips, stream_clip
@@ -17,6 +17,7 @@ from edgesv.audio.samples import Chunk, Intake, check_sample_rate
 from edgesv.errors import DoubtfulVoiceError, EnrollmentError, VoiceError
 from edgesv.frontend.features import FeatureStream
 from edgesv.frontend.segments import Segmenter
+from edgesv.model import policy
 from edgesv.model.loading import Model, one_blas_thread, or_default
 from edgesv.voices.building import fit_to_model, graded_voice, rebuilt
 from edgesv.voices.hearing import SAMPLE_SECONDS, Hearing, hear, sample_of, talking_seconds
@@ -24,8 +25,8 @@ from edgesv.voices.quality import DROPPED_SECONDS, TARGET_SECONDS, assess
 from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint, checked_name
 
 MIN_SECONDS = 3.0
-MIN_ADDED_SECONDS = 0.5  # one missed command must be enough to add
 MAX_AUDIO_SECONDS = 1200
+TWO_VOICES = "the recordings seem to hold two different voices, and both would be accepted"
 logger = logging.getLogger("edgesv")
 
 
@@ -58,7 +59,7 @@ def enroll(
 ) -> Voiceprint:
     """Make a voiceprint from arrays at `sample_rate`, or files, that hold one person's speech.
 
-    With `add_to`, the clips extend that voice; if they may be someone else's, that needs `force`.
+    With `add_to`, the clips extend that voice. If they may be someone else's, or two people's, that needs `force`.
     With `phrase`, each clip is one take of those words. `on_progress` is called after each clip.
     """
     name, model = checked_name(name), or_default(model)
@@ -93,10 +94,12 @@ def _from_speech(
         check_extendable(add_to)
     room = MAX_AUDIO_SECONDS * AUDIO_RATE - sum(map(len, add_to.clips if add_to else ()))
     labels, read = _read_clips(split_clips(clips, sample_rate), sample_rate, channel, model, room, on_progress)
-    hearing, dropped = _checked(hear(read, model), labels, MIN_ADDED_SECONDS if add_to else MIN_SECONDS)
+    hearing, dropped, worry = _checked(hear(read, model), labels, adding=bool(add_to))
     if add_to and not (hearing := _unknown_to(add_to, hearing)).clips:
         return fit_to_model(add_to, model), None
-    doubt = doubt_about_any(add_to, hearing) if add_to and not force else None
+    doubt = DoubtfulVoiceError(worry) if worry and not force else None
+    if add_to and not force and not doubt:
+        doubt = doubt_about_any(add_to, hearing)
     voice = rebuilt(add_to, [*add_to.clips, *hearing.clips], model) if add_to else graded_voice(name, hearing)
     return replace(voice, measures=voice.measures | ({DROPPED_SECONDS: dropped} if dropped else {})), doubt
 
@@ -130,14 +133,19 @@ def without_recordings(voice: Voiceprint, indices: Sequence[int], model: Model) 
     return rebuilt(voice.without_learning(), rest, model)
 
 
-def _checked(heard: Hearing, labels: list[str], needed: float) -> tuple[Hearing, float]:
-    """The main voice alone, and the seconds of other sound that had passed for speech."""
+def _checked(heard: Hearing, labels: list[str], adding: bool) -> tuple[Hearing, float, str | None]:
+    """The main voice alone, the seconds of other sound that had passed for speech, and any cause to ask first."""
+    needed, worry = policy.LEAST_PHRASE_SECONDS if adding else MIN_SECONDS, None
     labels = [label for label, speech in zip(labels, heard.speech, strict=True) if len(speech.frames)]
     model, hearing = heard.model, heard.spoken()
     for clip, label in zip(hearing.clips, labels, strict=True):
         check_recording(clip, label, wideband=model.least_sample_rate == AUDIO_RATE)
     if hearing.talking_seconds >= needed:
-        hearing = main_voice(only_speech(hearing, labels))
+        hearing, worry = only_speech(hearing, labels)
+        # A command is too short to be sure of, and whoever adds it has heard it.
+        refuse_for(None if adding else worry)
+        hearing, is_shared = main_voice(without_playback(hearing, needed))
+        worry = worry or (TWO_VOICES if is_shared else None)
     dropped = max(0.0, round(heard.talking_seconds - hearing.talking_seconds, 1))
     if hearing.talking_seconds < needed:
         besides = f", besides {dropped} s of other voices or sounds," if dropped else ""
@@ -145,7 +153,7 @@ def _checked(heard: Hearing, labels: list[str], needed: float) -> tuple[Hearing,
             f"too little speech: found {int(hearing.talking_seconds * 10) / 10} s{besides} and need {needed:g} s; "
             f"record about {TARGET_SECONDS:.0f} s of natural talking, near the microphone"
         )
-    return hearing, dropped
+    return hearing, dropped, worry
 
 
 def _read_clips(

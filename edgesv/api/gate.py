@@ -9,9 +9,9 @@ from edgesv.api.learner import Learner
 from edgesv.api.verifier import Verifier
 from edgesv.arrays import Array
 from edgesv.audio.samples import Chunk, Intake
-from edgesv.decide.claims import LEAD_SECONDS
 from edgesv.events import Event, EventKind, Span
 from edgesv.model.loading import Model
+from edgesv.model.policy import LEAD_SECONDS
 from edgesv.voices.voiceprint import Voiceprint
 
 HELD_SECONDS = 30.0

@@ -7,16 +7,15 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from edgesv.api.verification import Examination
 from edgesv.arrays import Array
 from edgesv.audio.clips import Clip, stream_clip
 from edgesv.audio.keeping import to_clip
 from edgesv.audio.recent import RecentAudio
-from edgesv.decide.teaching import FALSE_ACCEPT_RATE, Teacher
+from edgesv.decide.teaching import Teacher
 from edgesv.errors import EdgeSVError, ModelError
 from edgesv.model.loading import Model, one_blas_thread, or_default
 from edgesv.voices.building import fit_to_model
@@ -47,8 +46,12 @@ class Learner:
         if not can_learn(self._model):
             raise ModelError("this model cannot learn, because not all of its scorers are linear")
         # An import holds the interpreter, so it must not happen beside a running stream.
-        importlib.import_module("sklearn.svm")
-        self._teacher = Teacher(self._model, self._margin_alone)
+        if any(
+            s.settings.scorer["kind"] == "linear_svm" and not s.scorer.settings.least_squares
+            for s in self._model.systems
+        ):
+            importlib.import_module("sklearn.svm")
+        self._teacher = Teacher(self._model)
         self._revision: object = None
         # For each name, the digest of its file, and the teacher's voice that the file stands for.
         self._stored: dict[str, tuple[str, Voiceprint]] = {}
@@ -145,15 +148,6 @@ class Learner:
             return dataclasses.replace(voice, learned=(taught if voice.clips else taught.without_audio()).learned)
 
         self._stored[taught.name] = self._store.update(taught.name, change).digest, taught
-
-    def _margin_alone(self, voices: Sequence[Voiceprint], name: str, clip: Array) -> float:
-        examination = Examination(voices, AUDIO_RATE, model=self._model, false_accept_rate=FALSE_ACCEPT_RATE)
-        examination.feed(clip)
-        result = examination.finish()
-        if result.speaker != name or result.threshold is None or examination.others_spoke:
-            return -math.inf
-        # A second voice that would have been accepted too leaves it open whose lesson this is.
-        return result.scores[name] - max([result.threshold, *(s for n, s in result.scores.items() if n != name)])
 
 
 @contextmanager

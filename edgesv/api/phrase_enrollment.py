@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from edgesv.api.enrollment_checks import check_recording, doubt_about, only_speech
+from edgesv.api.enrollment_checks import check_recording, doubt_about, only_speech, refuse_for
+from edgesv.api.enrollment_cleaning import without_playback
 from edgesv.api.phrase_verification import gather_briefly
 from edgesv.arrays import Array
 from edgesv.audio.clips import Clip, is_one_clip, stream_clip
@@ -17,6 +18,7 @@ from edgesv.audio.keeping import to_clip
 from edgesv.decide.phrases import PhraseJudge, phrase_calibration
 from edgesv.errors import DoubtfulVoiceError, EnrollmentError
 from edgesv.frontend.spectra import FRAME_RATE
+from edgesv.model import policy
 from edgesv.model.loading import Model
 from edgesv.model.noise_guard import statistics_of
 from edgesv.voices.building import graded_voice
@@ -74,29 +76,32 @@ def enroll_phrase(
 ) -> tuple[Voiceprint, DoubtfulVoiceError | None]:
     """The takes replace any earlier ones of that phrase. A new voice has them as its recordings too."""
     labels, clips = [label for label, _ in takes], [clip for _, clip in takes]
+    if len({clip.tobytes() for clip in clips}) < len(clips):
+        raise EnrollmentError("two of the takes are the same recording; say the phrase anew for each")
     # One word is too little to tell clipping or a narrow band by.
     check_recording(np.concatenate(clips), "the audio", wideband=model.least_sample_rate == AUDIO_RATE)
-    hearing = only_speech(hear(clips, model), labels, same_words=True)
+    hearing, complaint = only_speech(hear(clips, model), labels, same_words=True)
+    refuse_for(complaint)
+    hearing = without_playback(hearing, LEAST_TAKE_SECONDS * len(hearing.clips))
+    if len(hearing.clips) == len(clips):
+        clips = list(hearing.clips)
     _check_agreement(text, labels, clips, model)
     voice, phrase = add_to or graded_voice(name, hearing), build_phrase(name, clips, model)
     phrases = voice.phrases | {text: phrase if voice.clips else phrase.without_audio()}
-    doubt = doubt_about(add_to, hearing, same_words=True) if add_to and not force else None
+    # The same words, however often, say no more than a short window does.
+    doubt = doubt_about(add_to, hearing, policy.HOLD_RATE) if add_to and not force else None
     return dataclasses.replace(voice, phrases=phrases), doubt
 
 
 def _check_agreement(text: str, labels: list[str], clips: list[Array], model: Model) -> None:
     """The takes are split where they differ most, and the fewer are tried against the rest, by the cheap stage."""
-    if len({clip.tobytes() for clip in clips}) < len(clips):
-        raise EnrollmentError("two of the takes are the same recording; say the phrase anew for each")
     cheap = dataclasses.replace(model, confirmer=None)
     fewer = _most_different([clip_take(clip, cheap) for clip in clips], cheap)
     rest = build_phrase(text, [clip for index, clip in enumerate(clips) if index not in fewer], cheap)
-    judge = PhraseJudge(cheap, [dataclasses.replace(rest, phrases={text: rest})], text, 0.01)
-    scores = [judge.judge(clip_samples(clips[index], cheap)).scores.get(text, -np.inf) for index in fewer]
-    limits = phrase_calibration(cheap).policy.enrollment
-    if np.mean(scores) < limits.two_voices or min(scores) < limits.other_person:
+    judge = PhraseJudge(cheap, [dataclasses.replace(rest, phrases={text: rest})], text, policy.PLAIN_RATE)
+    if unlike := [index for index in fewer if not judge.judge(clip_samples(clips[index], cheap))]:
         raise EnrollmentError(
-            f"{labels[fewer[int(np.argmin(scores))]]} is unlike the other takes; "
+            f"{labels[unlike[0]]} is unlike the other takes; "
             "each must be the same person saying the same words, so record it again"
         )
 

@@ -1,1 +1,1 @@
-"""From blocks of speech to verdicts: windows, turns, rules and the second opinion."""
+"""From blocks of speech to decisions: split, then judge."""

@@ -18,7 +18,7 @@ class Summed(NamedTuple):
 class BlockStream:
     """`on_hop` gets all the audio, before any block that it gives rise to is read."""
 
-    def __init__(self, bank: VoiceBank, on_hop: Callable[[Hop], None] | None = None) -> None:
+    def __init__(self, bank: VoiceBank, on_hop: Callable[[Hop], None]) -> None:
         self.bank, self._on_hop = bank, on_hop
         self._features, self._segmenter = (
             FeatureStream(bank.model.frontend, bank.model.frontend_parameters),
@@ -54,11 +54,9 @@ class BlockStream:
         if isinstance(item, Onset):
             self.restart()
             return item
-        return Summed(
-            item, self.bank.accumulate(item.frames, self._memories) if self.bank and len(item.frames) else None
-        )
+        has_sums = self.bank.has_sums and len(item.frames)
+        return Summed(item, self.bank.accumulate(item.frames, self._memories) if has_sums else None)
 
     def _take(self, hop: Hop, final: bool) -> None:
-        if self._on_hop:
-            self._on_hop(hop)
+        self._on_hop(hop)
         self._found += self._segmenter.push(hop, final)

@@ -1,109 +1,83 @@
-"""The one loop from audio to verdicts. A Verifier runs it with one decider; evaluation and calibration with many."""
+"""The one loop from audio to the moments of a stream. A Verifier has one decider; evaluation and calibration many."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from edgesv.arrays import Array
-from edgesv.decide.blocks import BlockStream, Summed
-from edgesv.decide.claims import Claims
-from edgesv.decide.louder import LouderTurns
-from edgesv.decide.rules import Decider, Evidence, Verdict
-from edgesv.decide.second_opinion import SecondOpinion
-from edgesv.decide.turns import TurnTracker
-from edgesv.decide.windows import SHORT, RecentBlocks
-from edgesv.events import Span
-from edgesv.frontend.segments import Onset
+from edgesv.decide.blocks import BlockStream
+from edgesv.decide.speech import Ring, Speech, Talk
+from edgesv.frontend.segments import Block, Onset
 from edgesv.frontend.spectra import FRAME_RATE
+from edgesv.model import policy
 from edgesv.voices.bank import VoiceBank
-from edgesv.voices.calibrator import Opinion
+from edgesv.voices.calibrator import Scores
+
+SHORT, MIDDLE, LONG = range(3)
+WINDOW_BLOCKS = tuple(map(policy.blocks_in, policy.WINDOW_SECONDS))
+_IN_WINDOW = np.arange(WINDOW_BLOCKS[LONG], 0, -1) <= np.array(WINDOW_BLOCKS)[:, None]
 
 
-class Step(NamedTuple):
+class Start(NamedTuple):
+    """Of an utterance."""
+
     time: float
-    evidence: Evidence | None  # None at the onset of an utterance
-    verdicts: list[list[Verdict]]  # of each decider
-    utterance: Span  # so far
+
+
+class Moment:
+    """After one more block, or at an utterance's end. It holds until the next. Times count from the first sample."""
+
+    def __init__(self, bank: VoiceBank, ring: Ring, block: Block) -> None:
+        self.bank, self.ring, self.block = bank, ring, block
+        self.time, self.last, self.new_seconds = block.frame / FRAME_RATE, block.last, len(block.frames) / FRAME_RATE
+        self._windows = _IN_WINDOW[:, WINDOW_BLOCKS[LONG] - len(ring.blocks) :]
+        # The cheap stage's, for each window. Empty where there is nothing to score.
+        self.cheap = bank.calibrator.scores(bank.windows(ring.sums(self._windows))) if ring.blocks else []
+
+    def scores(self, window: int) -> Scores:
+        """Those that decide. Reading them may ask the confirming network."""
+        return self.speech(window).scores if self.bank.confirmed else self.cheap[window]
+
+    def speech(self, window: int) -> Speech:
+        return self.talk.speech(self._windows[window])
+
+    @cached_property
+    def talk(self) -> Talk:
+        return Talk(self.bank, self.ring, np.arange(len(self.ring.blocks)))
+
+    def since(self, time: float) -> Array:
+        """Flags for the blocks that lie mostly after it."""
+        return np.array([block.first_frame + block.stop_frame > 2 * time * FRAME_RATE for block in self.ring.blocks])
+
+    def behind(self, blocks: int) -> float:
+        """The time since which there have been so many."""
+        return self.ring.blocks[-1 - blocks].stop_frame / FRAME_RATE if blocks < len(self.ring.blocks) else 0.0
 
 
 class Follower:
-    """`origin` is the time of the first sample."""
-
-    def __init__(self, bank: VoiceBank, deciders: Sequence[Decider], origin: float = 0.0) -> None:
-        model = bank.model
-        self._bank, self._deciders, self._origin = bank, deciders, origin
-        self._second = SecondOpinion(model.confirmer, model.sample_rate) if model.confirmer else None
-        self._blocks = BlockStream(bank, self._second.hear if self._second else None)
-        self._recent, self._tracker = RecentBlocks(), TurnTracker(bank)
-        self._embed = self._second.embed_spans if self._second else None
-        self._louder = LouderTurns(model.calibration.policy.talkers, self._embed, origin)
-        self._utterance = (origin, origin)
+    def __init__(self, bank: VoiceBank) -> None:
+        self._ring = Ring(WINDOW_BLOCKS[LONG])
+        self.blocks = BlockStream(bank, self._ring.hear)
 
     def set_bank(self, bank: VoiceBank) -> None:
         # Only sums made for each voice go stale. Otherwise new voices are scored on the speech already heard.
         if not bank or any(system.scorer.sums_per_voice for system in bank.model.systems):
-            self._blocks.restart()
-            self._recent.clear()
-            self._louder.restart()
-        self._bank = self._blocks.bank = bank
-        self._tracker.set_bank(bank)
+            self.blocks.restart()
+            self._ring.clear()
+        self.blocks.bank = bank
 
-    def claims(self, onset: float) -> Claims:
-        """For the utterance that has just begun."""
-        return Claims(self._recent, self._embed, onset - self._origin)
-
-    def write(self, samples: Array, ending: bool = False) -> None:
-        self._blocks.write(samples, ending)
-
-    @property
-    def has_work(self) -> bool:
-        return self._blocks.has_work
-
-    def read_all(self, samples: Array) -> list[Step]:
-        """Every step of a stream that consists of `samples`."""
-        self.write(samples, ending=True)
-        return list(iter(self.read, None))
-
-    def read(self) -> Step | None:
-        item = self._blocks.read()
-        if not isinstance(item, Onset):
-            return item and self._weigh(item)
-        time = self._origin + item.frame / FRAME_RATE
-        self._recent.clear()
-        self._tracker.restart()
-        self._louder.restart()
-        self._utterance = (time, time)
-        for decider in self._deciders:
-            decider.begin(time)
-        return Step(time, None, [[] for _ in self._deciders], self._utterance)
-
-    def _weigh(self, item: Summed) -> Step:
-        block, bank = item.block, self._bank
-        evidence = Evidence(
-            self._origin + block.frame / FRAME_RATE, block.last, len(block.frames) / FRAME_RATE, None, [], []
-        )
+    def read(self) -> Start | Moment | None:
+        if (item := self.blocks.read()) is None:
+            return None
+        if isinstance(item, Onset):
+            self._ring.clear()
+            return Start(item.frame / FRAME_RATE)
         if item.sums is not None:
-            self._recent.add(item.sums, block)
-            self._utterance = (self._utterance[0], self._origin + block.stop_frame / FRAME_RATE)
-        if not self._recent.count:
-            return Step(
-                evidence.time, evidence, [decider.consider(evidence) for decider in self._deciders], self._utterance
-            )
-        windows = bank.windows(self._recent.sums())
-        calibrated = bank.calibrator.apply(windows)
-        chosen = self._tracker.choose(calibrated.llr, grown=item.sums is not None)
-        evidence = evidence._replace(
-            opinion=calibrated.opinion(chosen),
-            windows=chosen.tolist(),
-            window_seconds=windows.seconds.tolist(),
-            short_scores=calibrated.llr[SHORT].tolist(),
-            louder=self._louder.after(block, bank, self._recent),
-        )
-        questions = [decider.question(evidence) for decider in self._deciders]
-        answers: dict[int | None, Opinion] = {
-            window: self._second.on_window(bank, self._recent, windows, window)
-            for window in set(questions)
-            if self._second and window is not None
-        }
-        pairs = zip(self._deciders, questions, strict=True)
-        verdicts = [decider.consider(evidence, answers.get(window)) for decider, window in pairs]
-        return Step(evidence.time, evidence, verdicts, self._utterance)
+            self._ring.add(item.block, item.sums)
+        return Moment(self.blocks.bank, self._ring, item.block)
+
+    def read_all(self, samples: Array) -> Iterator[Start | Moment]:
+        self.blocks.write(samples, ending=True)
+        return iter(self.read, None)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgesv.arrays import Array
-from edgesv.decide.rules import NO_SPEECH, NO_VOICES, find
+from edgesv.decide.judge import NO_SPEECH, NO_VOICES, Judge, explained
+from edgesv.decide.recording import result_of
 from edgesv.errors import ModelError, VoiceError
-from edgesv.events import Decision, Result
+from edgesv.events import Result
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.calibration import Calibration
 from edgesv.model.loading import Model, one_blas_thread
-from edgesv.voices.calibrator import Calibrator, Opinion
+from edgesv.voices.calibrator import Calibrator, Scores
 from edgesv.voices.phrase_bank import PhraseBank
 from edgesv.voices.phrases import fits, hear_take
 from edgesv.voices.voiceprint import Voiceprint, checked_phrase
@@ -41,37 +42,26 @@ class PhraseJudge:
             )
         if unfit := [name for name, phrase in phrases.items() if not fits(phrase, model)]:
             raise VoiceError(f"'{unfit[0]}' enrolled '{text}' for another model or network, and kept no audio of it")
-        self._model, self._rules, self._names = model, calibration.policy.rules, list(phrases)
-        self._bank = PhraseBank(model, list(phrases.values()))
-        self._calibrators = [Calibrator(calibration, [measures], model.meter.names) for measures in self._bank.measures]
-        level = calibration.thresholds.level(false_accept_rate / max(1, len(phrases)))
-        self._household = {
-            voice: level + float(calibrator.voice_rises[0]) for voice, calibrator in enumerate(self._calibrators)
-        }
+        self._model, self._names, self._bank = model, list(phrases), PhraseBank(model, list(phrases.values()))
+        self._calibrators = [Calibrator(calibration, [measures], model.meter) for measures in self._bank.measures]
+        self._judge = Judge(calibration, range(len(phrases)), false_accept_rate, is_phrase=True)
 
     def judge(self, samples: Array, origin: float = 0.0) -> Result:
         """`samples` are at the model's rate, and the first is at the time `origin`."""
         with one_blas_thread():
             heard = hear_take(samples, self._model)
             if not self._names or not len(heard.frames):
-                finding = NO_SPEECH if self._names else NO_VOICES
-                return Result(finding.decision, None, {}, 0.0, finding.reason)
+                nothing = NO_SPEECH if self._names else NO_VOICES
+                return Result(nothing.decision, None, {}, 0.0, nothing.reason)
             takes, windows = zip(*self._bank.score(heard), strict=True)
-            opinions = [
-                calibrator.apply(window).opinion()
-                for calibrator, window in zip(self._calibrators, windows, strict=True)
-            ]
-        opinion = Opinion(*([item for (item,) in column] for column in zip(*opinions, strict=True)))
-        finding = find(self._rules, self._household, opinion, 0.0)
-        best, accepted = finding.nearest or 0, finding.decision == Decision.ACCEPT
-        start, end = np.round(origin + (takes[best].numbers[[0, -1]] + (0, 1)) / FRAME_RATE, 3).tolist()
-        return Result(
-            decision=finding.decision,
-            speaker=self._names[best] if accepted else None,
-            scores=dict(zip(self._names, finding.scores, strict=True)),
-            speech_seconds=round(opinion.seconds[best], 2),
-            reason=finding.reason,
-            nearest=self._names[best],
-            threshold=finding.threshold,
-            spans=[(start, end)] if accepted else [],
+            each = [calibrator.scores(window)[0] for calibrator, window in zip(self._calibrators, windows, strict=True)]
+        llr, risk, seconds = (
+            [one.llr[0] for one in each],
+            [one.risk[0] for one in each],
+            [one.seconds[0] for one in each],
         )
+        scores = Scores(llr, risk, seconds, lambda voice, shortfall: each[voice].is_poor(0, shortfall))
+        judgement = explained(self._judge(scores), scores)
+        best = judgement.nearest or 0
+        start, end = np.round(origin + (takes[best].numbers[[0, -1]] + (0, 1)) / FRAME_RATE, 3).tolist()
+        return result_of(judgement, self._names, seconds[best], [(start, end)] * judgement.passes)

@@ -7,24 +7,26 @@ talker said must fit too, and fit the enrollment alone, so that one lesson can n
 import dataclasses
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from edgesv.arrays import Array
-from edgesv.decide.rules import find_for_recording
-from edgesv.decide.whole import total_of
+from edgesv.decide.judge import Judge
+from edgesv.decide.recording import Recording, speech_of
 from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spectra import FRAME_RATE
+from edgesv.model import policy
 from edgesv.model.loading import Model
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import TYPICAL_SPEECH, build_voice
+from edgesv.voices.calibrator import Scores
 from edgesv.voices.hearing import clip_samples
-from edgesv.voices.lessons import MOST_LESSONS, least_needed, signatures
+from edgesv.voices.lessons import MOST_LESSONS, least_needed
+from edgesv.voices.measures import signatures
 from edgesv.voices.voiceprint import Lesson, Voiceprint
 
-FALSE_ACCEPT_RATE = 0.01
 REMEMBERED = 40  # utterances, of anyone, in memory only
 ENOUGH_UTTERANCES = 24  # of a talker, after which a lesson's review ends
 MOST_REVIEWS = 2 * MOST_LESSONS
@@ -34,7 +36,7 @@ MOST_REVIEWS = 2 * MOST_LESSONS
 class _Utterance:
     clip: Array
     sums: Array
-    margins: dict[str, float] | None = None  # against each enrollment, once it was needed
+    scores: Scores | None = None  # against the enrollments, once they were needed
 
 
 @dataclass(eq=False)
@@ -42,16 +44,13 @@ class _Review:
     name: str
     lesson: Lesson
     talker: VoiceBank  # of the lesson alone
-    margins: list[float] = field(default_factory=list)
+    margins: list[float] = field(default_factory=list)  # of that talker's utterances, at LESSON_RATE
     stands: bool = False
 
 
 class Teacher:
-    """`margin_alone(voices, name, clip)` is by how much that voice alone is accepted, or else minus infinity."""
-
-    def __init__(self, model: Model, margin_alone: Callable[[Sequence[Voiceprint], str, Array], float]) -> None:
+    def __init__(self, model: Model) -> None:
         self._model, self._cheap = model, dataclasses.replace(model, confirmer=None)
-        self._levels, self._margin_alone = model.deciding_calibration.policy.learning, margin_alone
         self._heard: deque[_Utterance] = deque(maxlen=REMEMBERED)
         self._reviews: list[_Review] = []
         self.voices: dict[str, Voiceprint] = {}
@@ -64,9 +63,8 @@ class Teacher:
             r for r in self._reviews if r.name in self.voices and (r.name not in changed or self._holds(r))
         ]
         self._enrollments = VoiceBank(self._model, [voice.without_learning() for voice in voices])
-        self._thresholds = self._enrollments.thresholds(FALSE_ACCEPT_RATE)
         for utterance in self._heard:
-            utterance.margins = None
+            utterance.scores = None
         for review in self._reviews:
             if not review.stands:
                 self._withdraw(review)
@@ -75,7 +73,7 @@ class Teacher:
         """Any utterance, as a voice keeps audio, and who was accepted on it."""
         model = self._model
         frames = hear_speech(model.frontend, model.frontend_parameters, clip_samples(clip, model)).frames
-        if not self.voices or len(frames) < self._levels.least_seconds * FRAME_RATE:
+        if not self.voices or len(frames) < policy.LEAST_LESSON_SECONDS * FRAME_RATE:
             return
         utterance = _Utterance(clip, self._enrollments.accumulate(frames, model.start()))
         for review in self._reviews:
@@ -87,41 +85,50 @@ class Teacher:
 
     def _deserves_review(self, name: str, utterance: _Utterance) -> bool:
         # Variety comes first, because it costs no question to the confirming network.
-        return (
-            self._dropped_for(name, utterance.sums) != len(self.voices[name].learned)
-            and self._margin_alone(list(self.voices.values()), name, utterance.clip) >= self._levels.wide_margin
-        )
+        if self._dropped_for(name, utterance.sums) == len(self.voices[name].learned):
+            return False
+        bank = VoiceBank(self._model, self.voices.values())
+        recording = Recording(bank, judge := self._judge(bank, policy.LESSON_RATE))
+        recording.write(clip_samples(utterance.clip, self._model), ending=True)
+        if (result := recording.result()).speaker != name or result.others_spoke or not recording.speech:
+            return False
+        # A second voice that would have been accepted too leaves it open whose lesson this is.
+        return sum(judge(recording.speech.scores, voice=voice).passes for voice in judge.household) == 1
+
+    def _judge(self, bank: VoiceBank, rate: float) -> Judge:
+        return Judge(bank.model.deciding_calibration, range(len(bank)), rate)
 
     def _open_review(self, name: str, utterance: _Utterance) -> None:
         voice = build_voice(name, [utterance.clip], self._model)
         review = _Review(name, Lesson(voice, time.time()), VoiceBank(self._cheap, [voice]))
-        review.margins.append(self._margins(utterance)[name])
+        review.margins.append(self._margin(name, utterance))
         self._weigh(review, self._heard)
         self._reviews.append(review)
         if len(self._reviews) > MOST_REVIEWS:
             self._reviews.remove(min(self._reviews, key=self._holds))
 
     def _weigh(self, review: _Review, utterances: Sequence[_Utterance]) -> None:
-        levels, talker = self._levels, review.talker
         if utterances:
-            scores = talker.calibrator.apply(talker.windows(np.array([heard.sums for heard in utterances]))).llr[:, 0]
-            alike = (heard for heard, score in zip(utterances, scores, strict=True) if score >= levels.same_talker)
-            review.margins += [self._margins(heard)[review.name] for heard in alike]
-        needed = levels.usual_margin + levels.doubt / len(review.margins)
-        stood, review.stands = review.stands, bool(np.median(review.margins) >= needed)
+            talker, same = review.talker, self._judge(review.talker, policy.HOLD_RATE)
+            scores = talker.calibrator.scores(talker.windows(np.array([heard.sums for heard in utterances])))
+            alike = (heard for heard, own in zip(utterances, scores, strict=True) if same(own).passes)
+            review.margins += [self._margin(review.name, heard) for heard in alike]
+        first, most = policy.REVIEW_RATES
+        asked, given = (
+            self._model.deciding_calibration.level(rate, len(self.voices))
+            for rate in (min(most, first * len(review.margins)), policy.LESSON_RATE)
+        )
+        stood, review.stands = review.stands, bool(np.median(review.margins) >= asked - given)
         if review.stands != stood:
             (self._teach if review.stands else self._withdraw)(review)
 
-    def _margins(self, utterance: _Utterance) -> dict[str, float]:
-        if utterance.margins is None:
-            bank = self._enrollments
-            total = total_of(bank, clip_samples(utterance.clip, self._model))
-            assert total
-            opinion = total.opinion(bank)
-            alone = ({voice: threshold} for voice, threshold in enumerate(self._thresholds))
-            needed = [find_for_recording(bank.policy.rules, voice, opinion).threshold for voice in alone]
-            utterance.margins = bank.named(np.subtract(opinion.scores, np.array(needed)).tolist())
-        return utterance.margins
+    def _margin(self, name: str, utterance: _Utterance) -> float:
+        bank = self._enrollments
+        if utterance.scores is None:
+            speech = speech_of(bank, clip_samples(utterance.clip, self._model))
+            assert speech
+            utterance.scores = speech.scores
+        return self._judge(bank, policy.LESSON_RATE)(utterance.scores, voice=bank.names.index(name)).margin
 
     def _dropped_for(self, name: str, sums: Array) -> int | None:
         kept = [lesson.voice.arrays[TYPICAL_SPEECH] for lesson in self.voices[name].learned]

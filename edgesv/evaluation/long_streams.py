@@ -9,10 +9,8 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.corpus.readers import Corpus, Utterance
 from edgesv.corpus.workers import Workers
-from edgesv.decide.cascade import make_decider
-from edgesv.decide.following import Follower
-from edgesv.decide.rules import Decider
-from edgesv.evaluation.scoring import Experiment, Scored, times_of
+from edgesv.decide.stream import Decider, events_of
+from edgesv.evaluation.scoring import Experiment, Scored, accept_times
 from edgesv.events import EventKind
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.voiceprint import Voiceprint
@@ -77,15 +75,11 @@ def _monologue(
     bank = VoiceBank(experiment.spec.load(), voices)
     samples = experiment.condition.apply(talk[0].name, _joined(experiment, talk, MONOLOGUE_SECONDS))
     homes = [range(at, at + size) for size in (1, HOUSEHOLD) for at in range(0, len(bank) - size + 1, size)]
-    steps = Follower(bank, [_decider(experiment, bank, home) for home in homes]).read_all(samples)
+    streams = events_of(bank, [Decider(bank, experiment.false_accept_rate, home) for home in homes], samples)
     rows: dict[int, list[tuple[float, int]]] = {1: [], HOUSEHOLD: []}
-    for index, home in enumerate(homes):
-        rows[len(home)].append((len(samples) / bank.model.sample_rate, len(times_of(EventKind.ACCEPT, steps, index))))
+    for home, events in zip(homes, streams, strict=True):
+        rows[len(home)].append((len(samples) / bank.model.sample_rate, len(accept_times(events))))
     return rows
-
-
-def _decider(experiment: Experiment, bank: VoiceBank, home: range) -> Decider:
-    return make_decider(bank.model, dict(zip(home, bank.thresholds(experiment.false_accept_rate, home), strict=True)))
 
 
 def _rates(voices: int, rows: list[tuple[float, int]]) -> dict[str, float]:
@@ -106,18 +100,17 @@ def _takeover(experiment: Experiment, voice: Voiceprint, own: list[Utterance], o
     samples = experiment.condition.apply(voice.name + other[0].name, np.concatenate([first, second]))
     change, end = len(first) / bank.model.sample_rate, len(samples) / bank.model.sample_rate
     accepted = False
-    for step in Follower(bank, [_decider(experiment, bank, range(1))]).read_all(samples):
-        kinds = [verdict.kind for verdict in step.verdicts[0]]
-        if step.time <= change:
-            accepted = kinds[-1] == EventKind.ACCEPT if kinds else accepted
+    for event in events_of(bank, [Decider(bank, experiment.false_accept_rate)], samples)[0]:
+        if event.time <= change:
+            accepted = event.kind == EventKind.ACCEPT
         elif not accepted:
             return None
-        elif EventKind.LOST in kinds:
-            return step.time - change
-        elif EventKind.SPEECH_END in kinds:
+        elif event.kind == EventKind.LOST:
+            return event.time - change
+        elif event.kind == EventKind.SPEECH_END:
             # A pause ends the acceptance too, but one that comes late must not hide that "lost" had not come by then.
-            late = step.time - change > OWNER_SECONDS / 2
-            return None if not late else step.time - change if step.time < end - 0.1 else math.inf
+            late = event.time - change > OWNER_SECONDS / 2
+            return None if not late else event.time - change if event.time < end - 0.1 else math.inf
     return None
 
 

@@ -13,13 +13,12 @@ from edgesv.audio.keeping import to_clip
 from edgesv.audio.samples import Intake
 from edgesv.corpus.readers import Corpus, Utterance
 from edgesv.corpus.workers import Workers
-from edgesv.decide.cascade import make_decider
-from edgesv.decide.following import Follower, Step
-from edgesv.decide.whole import total_of
+from edgesv.decide.recording import speech_of
+from edgesv.decide.stream import Decider, events_of
 from edgesv.errors import AudioError, DataError, EnrollmentError
 from edgesv.evaluation.conditions import Condition
 from edgesv.evaluation.trials import Trial, enrollments_of
-from edgesv.events import EventKind
+from edgesv.events import Event, EventKind
 from edgesv.model.loading import Model, ModelSpec
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import build_voice
@@ -119,27 +118,26 @@ def _score(
 ) -> tuple[dict[tuple[str, str], Outcome], dict[Utterance, str]]:
     bank, outcomes, problems = VoiceBank(experiment.spec.load(), voices), {}, {}
     places = {name: place for place, name in enumerate(bank.names)}
-    thresholds = [bank.thresholds(experiment.false_accept_rate, [place])[0] for place in places.values()]
     for utterance, names in tests.items():
         try:
             samples = experiment.audio(utterance)
         except AudioError as error:
             problems[utterance] = str(error)
             continue
-        if (total := total_of(bank, samples)) is None:
+        if (speech := speech_of(bank, samples)) is None:
             continue
-        window, faced = total.deciding_window(bank), [places[name] for name in names]
-        llr, accepted = bank.deciding_calibrator.apply(window).llr[0].tolist(), [math.nan] * len(faced)
+        window, faced = speech.window, [places[name] for name in names]
+        llr, accepted = speech.scores.llr, [math.nan] * len(faced)
         if experiment.streaming:
-            steps = Follower(bank, [make_decider(bank.model, {v: thresholds[v]}) for v in faced]).read_all(samples)
-            accepted = [next(iter(times_of(EventKind.ACCEPT, steps, i)), math.nan) for i in range(len(faced))]
+            streams = events_of(bank, [Decider(bank, experiment.false_accept_rate, [v]) for v in faced], samples)
+            accepted = [next(iter(accept_times(events)), math.nan) for events in streams]
         for name, voice, time in zip(names, faced, accepted, strict=True):
             outcomes[name, utterance.name] = Outcome(llr[voice], tuple(window.scores[0, voice].tolist()), time)
     return outcomes, problems
 
 
-def times_of(kind: EventKind, steps: list[Step], decider: int) -> list[float]:
-    return [step.time for step in steps for verdict in step.verdicts[decider] if verdict.kind == kind]
+def accept_times(events: list[Event]) -> list[float]:
+    return [event.time for event in events if event.kind == EventKind.ACCEPT]
 
 
 def system_scores(model: Model, outcomes: list[Outcome]) -> dict[str, Array]:

@@ -56,7 +56,7 @@ def evaluate(
         "model": model.id,
         "confirm": model.confirmer.known.name if model.confirmer else None,
         "false_accept_rate": experiment.false_accept_rate,
-        "threshold": model.deciding_calibration.thresholds.level(experiment.false_accept_rate),
+        "threshold": model.deciding_calibration.level(experiment.false_accept_rate),
         "snr_db": experiment.condition.snr_db if experiment.condition.noises else None,
     }
     if experiment.streaming and long_streams:

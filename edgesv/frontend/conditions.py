@@ -4,6 +4,10 @@ They come from sums over the speech frames, so a window's measures add up from i
 neither the recording level nor the silence around the speech changes them. All are in nats of power.
 """
 
+import math
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from edgesv.arrays import Array
@@ -26,6 +30,14 @@ MEASURES = (
     "rise",
     "ripple",  # of the mean spectrum, from tones and resonances
 )
+# Noise and echo lower all of these.
+DULLED = tuple(name for name in MEASURES if name.startswith(("range", "motion", "fall", "rise")))
+DECIBELS_PER_NAT = 10 / math.log(10)
+
+
+def dullness(measures: Mapping[str, Any]) -> Any:
+    """NaN where the measures are not known."""
+    return -sum(measures.get(name, math.nan) for name in DULLED) / len(DULLED)
 
 
 class ConditionMeter:
@@ -46,6 +58,7 @@ class ConditionMeter:
         # The lowest bands resolve a voice's own harmonics, so they say little of the channel's ripple.
         curvature = np.diff(np.eye(self.bands), 2)[:, self.bands // 4 :]
         self.edges, self.curvature = edges.astype(np.float32), curvature.astype(np.float32)
+        self.dulling = np.array([-(name in DULLED) / len(DULLED) for name in MEASURES], np.float32)
         self.slopes = np.tile(np.array([-1, 1], np.float32) / self.bands, (self.bands, 1))
         # From [variances, delta², fall², rise², curvature²] to the mean squares of the measures after EDGES.
         blocks = quarters, quarters, np.eye(2), np.full((curvature.shape[1], 1), 1 / curvature.shape[1])
@@ -66,6 +79,13 @@ class ConditionMeter:
 
     def seconds(self, sums: Array) -> Array:
         return sums[:, 0] / FRAME_RATE
+
+    def dullness(self, sums: Array) -> Array:
+        """(windows, size) -> (windows,), as `dullness` of the measures."""
+        return self.measures(sums) @ self.dulling if self.names else np.full(len(sums), np.nan)
+
+    def named(self, sums: Array) -> dict[str, float]:
+        return dict(zip(self.names, self.measures(sums[None])[0].tolist(), strict=True))
 
     def measures(self, sums: Array) -> Array:
         """(windows, size) -> (windows, len(names))."""

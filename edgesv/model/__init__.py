@@ -1,1 +1,1 @@
-"""The bundle, with its calibrations and decision policy. Nothing here changes once it is loaded."""
+"""The bundle with its calibrations, and the numbers that are set by hand. Nothing changes once it is loaded."""

@@ -18,13 +18,13 @@ from safetensors import SafetensorError
 from edgesv.errors import ModelError
 from edgesv.model.architecture import Architecture
 from edgesv.model.calibration import Calibrations
-from edgesv.model.migration import calibrations_from_format_1
+from edgesv.model.migration import migrated_calibrations
 from edgesv.scoring.backends import SCORES_GRAPH, STATISTICS_GRAPH
 from edgesv.scoring.parameters import Parameters
 from edgesv.settings import from_table
 
 FORMAT = "edgesv-bundle"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 PARAMETERS = "parameters.safetensors"
 CALIBRATION = "calibration.json"
@@ -72,8 +72,8 @@ def read_bundle(path: Path) -> Bundle:
                 raise ValueError("its checksum is wrong")
         name = CALIBRATION
         table = _read_json(path / name)
-        if manifest.format_version == 1:
-            table = calibrations_from_format_1(table, architecture)
+        if manifest.format_version < FORMAT_VERSION:
+            table = migrated_calibrations(table, manifest.format_version, architecture)
         calibrations = from_table(Calibrations, table, "calibration")
         name = PARAMETERS
         parameters = Parameters.open(path / name)

@@ -1,106 +1,153 @@
-"""From the systems' raw scores to one log-likelihood ratio, and from a false-accept rate to a threshold."""
+"""What `edgesv calibrate` fits: a fusion of the systems, the risk that a stranger scores high, and the levels."""
 
 import math
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
-from edgesv.arrays import Array
+from edgesv.arrays import Array, Row
 from edgesv.errors import EdgeSVError
-from edgesv.model.conditions import Conditions, Row
+from edgesv.frontend.conditions import dullness
 from edgesv.model.noise_guard import NoiseGuard
-from edgesv.model.policy import Policy
 from edgesv.settings import bounded
 
 MIN_FALSE_ACCEPT_RATE = 0.001
 MAX_FALSE_ACCEPT_RATE = 0.5
-MOST_LIKENESS_FACTOR = 4.0
+# The cues of risk that are not a voice's measures.
+LOG_SECONDS, TEST_SECONDS, RIVALS, MATCHING = "log_seconds", "test.log_seconds", "rivals", "matching"
+DULLNESS, STRANGENESS, ODDNESS = "dullness", "strangeness", "oddness"
+Cues = Mapping[str, Any]  # a number for each name, or an array for each
+
+
+def _check_lengths(*columns: tuple[object, ...]) -> None:
+    if len(set(map(len, columns))) != 1:
+        raise ValueError("the calibration's tables differ in length")
+
+
+class Look(StrEnum):
+    """Each gives a stranger other chances, and so has levels of its own."""
+
+    RECORDING = "recording"
+    EARLY = "early"  # at a stream whose utterance goes on
+    FINAL = "final"  # back over a stream's utterance, or over a turn that has ended
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """llr = gain * (weights . scores) + measure_gain * (measure_weights . voice's measures) + offset.
+    """llr = gain * (weights . scores) + offset, so it ranks trials of one length as the weighted sum does.
 
-    The gains and the offset are given at a few amounts of speech, and are straight in log(seconds) between them.
-    The defaults, which stand in while a calibration is being fitted, score 0.
+    The gain and the offset are given at a few amounts of speech, and are straight in log(seconds) between them.
     """
 
     weights: Row = bounded((), -1e9, 1e9)
-    measures: tuple[str, ...] = ()
-    measure_weights: Row = bounded((), -1e9, 1e9)
-    measure_lows: Row = bounded((), -1e9, 1e9)
-    measure_highs: Row = bounded((), -1e9, 1e9)
     seconds: Row = bounded((1.0,), 1e-3, 1e4)
     gains: Row = bounded((0.0,), -1e9, 1e9)
-    measure_gains: Row = bounded((0.0,), -1e9, 1e9)
     offsets: Row = bounded((0.0,), -1e9, 1e9)
 
     def __post_init__(self) -> None:
-        _check_lengths(self.seconds, self.gains, self.measure_gains, self.offsets)
-        _check_lengths(self.measures, self.measure_weights, self.measure_lows, self.measure_highs)
+        _check_lengths(self.seconds, self.gains, self.offsets)
 
-    def voice_terms(self, measures: Array) -> Array:
-        """(voices, measures) -> (voices,). A measure that a voice lacks, NaN, counts as the least favourable."""
-        worst = np.where(np.less(self.measure_weights, 0), self.measure_highs, self.measure_lows)
-        known = np.where(np.isnan(measures), worst, measures)
-        return np.clip(known, self.measure_lows, self.measure_highs) @ np.array(self.measure_weights)
-
-    def at(self, seconds: Array) -> tuple[Array, Array, Array]:
-        """(n,) -> each system's weight (n, systems), the measures' gain (n,) and the offset (n,)."""
-        position, knots = np.log(seconds), np.log(self.seconds)
-        gain, measure_gain, offset = (
-            np.interp(position, knots, row) for row in (self.gains, self.measure_gains, self.offsets)
-        )
-        return gain[:, None] * (self.weights or 0.0), measure_gain, offset
+    def at(self, seconds: Any) -> tuple[Any, Any]:
+        gain, offset = (np.interp(np.log(seconds), np.log(self.seconds), row) for row in (self.gains, self.offsets))
+        return gain, offset
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    """The default accepts no one."""
+class Term:
+    """max(0, slope * (cue - knot)). It has no ceiling, so what lies beyond all that was fitted counts for the most."""
 
-    # The threshold for one voice at each of these falling false-accept rates, and its rise for each e-fold beyond.
-    false_accept_rates: Row = bounded((0.5,), 1e-9, 1)
-    levels: Row = bounded((1e9,), -1e9, 1e9)
-    tail_slope: float = bounded(1.0, 0, 1e3)
-    # Added to every threshold, for what real homes share that simulated ones do not.
-    safety_margin: float = bounded(0.0, 0, 20)
-    # Where the other voices score above `typical_likeness` against this one, each nat divides its share of the rate by
-    # e^likeness_slope.
-    typical_likeness: float = bounded(0.0, -1e3, 1e3)
-    likeness_slope: float = bounded(0.0, 0, 1)
+    cue: str
+    slope: float = bounded(0.0, -1e9, 1e9)
+    knot: float = bounded(0.0, -1e9, 1e9)
+    worst: float = bounded(0.0, -1e9, 1e9)  # stands in for a cue that is not known
+
+
+def total(terms: tuple[Term, ...], cues: Cues) -> Any:
+    """Of the terms whose cues are given."""
+    given = ((term, cues[term.cue]) for term in terms if term.cue in cues)
+    return sum(np.maximum(t.slope * (np.where(np.isnan(cue), t.worst, cue) - t.knot), 0) for t, cue in given)
+
+
+@dataclass(frozen=True)
+class Ordinary:
+    """Of voices without a poor channel, nine in ten have |(measures - centre) @ whitening| < 1."""
+
+    names: tuple[str, ...] = ()
+    centre: Row = bounded((), -1e9, 1e9)
+    whitening: tuple[Row, ...] = bounded((), -1e9, 1e9)
+    spread: float = bounded(1.0, 1e-3, 1e3)  # of the logarithm of that distance
 
     def __post_init__(self) -> None:
-        _check_lengths(self.false_accept_rates, self.levels)
+        _check_lengths(self.names, self.centre, self.whitening)
 
-    def level(self, false_accept_rate: float) -> float:
-        rarity, known = -math.log(false_accept_rate), -np.log(self.false_accept_rates)
-        beyond = self.tail_slope * max(0, rarity - known[-1])
-        return float(np.interp(rarity, known, self.levels) + beyond + self.safety_margin)
+    def cues(self, measures: Mapping[str, Array]) -> dict[str, Array]:
+        """The measures, and what follows from them. Oddness levels off, since even a slight one shows a channel."""
+        if not self.names:
+            return dict(measures)
+        centred = np.column_stack([measures[name] for name in self.names]) - self.centre
+        strangeness = np.log(np.linalg.norm(centred @ np.array(self.whitening), axis=1) + 1e-6)
+        oddness = np.tanh(np.maximum(strangeness, 0) / self.spread)
+        return {**measures, DULLNESS: dullness(measures), STRANGENESS: strangeness, ODDNESS: oddness}
 
-    def household(self, false_accept_rate: float, likeness: Array) -> list[float]:
-        """Each voice's threshold, from how the voices score against each other (voices, voices).
 
-        The voices share the rate. Voices that come out alike show a device on which strangers will too.
-        """
-        count, both_ways = len(likeness), (likeness + likeness.T) / 2
-        if count == 1:
-            return [self.level(false_accept_rate)]
-        means = (both_ways.sum(axis=1) - both_ways.diagonal()) / (count - 1)
-        exponents = np.clip(self.likeness_slope * (means - self.typical_likeness), 0, math.log(MOST_LIKENESS_FACTOR))
-        return [self.level(false_accept_rate / (count * math.exp(exponent))) for exponent in exponents]
+@dataclass(frozen=True)
+class Levels:
+    """The level at each of some falling rates, and its rise for each e-fold beyond. Nothing reaches the default."""
+
+    rates: Row = bounded((0.5,), 1e-9, 1)
+    levels: Row = bounded((1e9,), -1e9, 1e9)
+    tail_slope: float = bounded(1.0, 0, 1e3)
+    voices: int = bounded(1, 1, 1000)  # in the households that it was fitted on
+
+    def __post_init__(self) -> None:
+        _check_lengths(self.rates, self.levels)
+
+    def at(self, rate: float) -> float:
+        rarity, known = -math.log(rate), -np.log(self.rates)
+        return float(np.interp(rarity, known, self.levels) + self.tail_slope * max(0, rarity - known[-1]))
+
+
+@dataclass(frozen=True)
+class Check:
+    """A guard, with levels by the share of innocent speech that it may stop."""
+
+    terms: tuple[Term, ...] = ()
+    levels: Levels = Levels()
+
+    def fires(self, cues: Cues, rate: float) -> bool:
+        return bool(total(self.terms, cues) > self.levels.at(rate))
 
 
 @dataclass(frozen=True)
 class Calibration:
-    fusion: Fusion = field(default_factory=Fusion)
-    conditions: Conditions = field(default_factory=Conditions)
-    thresholds: Thresholds = field(default_factory=Thresholds)
-    policy: Policy = field(default_factory=Policy)
+    """A score needs the level for its look, its rate and its household, plus its risk."""
+
+    fusion: Fusion = Fusion()
+    ordinary: Ordinary = Ordinary()
+    risk: tuple[Term, ...] = ()
+    usual_rival: float = bounded(0.0, -1e3, 1e3)  # what a stranger scores
+    levels: dict[str, tuple[Levels, ...]] = field(default_factory=dict)  # by Look, for ever larger households
+    safety_margin: float = bounded(0.0, 0, 20)
+    telephone_band: bool = False  # it was fitted on such audio too
+    split: Check = Check()  # of a recording, between an enrolled voice and someone else
+    second_voice: Check = Check()  # of an enrollment
+
+    def table(self, look: Look, voices: int = 1) -> Levels:
+        return next((table for table in reversed(self.levels.get(look, ())) if table.voices <= voices), Levels())
+
+    def level(self, rate: float, voices: int = 1, look: Look = Look.RECORDING) -> float:
+        """Voices beyond those of the nearest fitted household share the rate."""
+        table = self.table(look, voices)
+        return table.at(rate * table.voices / voices) + self.safety_margin
 
     @property
     def voice_measures(self) -> set[str]:
-        return {*self.fusion.measures, *self.conditions.voice.names}
+        cues = {term.cue for term in self.risk} - {TEST_SECONDS, RIVALS, MATCHING, DULLNESS, STRANGENESS, ODDNESS}
+        return cues | set(self.ordinary.names)
 
 
 @dataclass(frozen=True)
@@ -112,7 +159,7 @@ class ConfirmCalibration:
     # The network is recognized by its embedding of this much of a fixed signal.
     probe_seconds: float = bounded(1.0, 0.5, 10)
     probe: Row = ()
-    # An embedding loses the centre, and then these shares of its parts along the directions that channels move it.
+    # An embedding loses the centre, if there is one, and then these shares of the directions that channels move it in.
     centre: Row = bounded((), -1, 1)
     channel_directions: tuple[Row, ...] = bounded((), -1, 1)
     channel_shares: Row = bounded((), 0, 1)
@@ -130,13 +177,9 @@ class Calibrations:
     confirmed: tuple[ConfirmCalibration, ...] = ()
     # For takes of a phrase. Without weights, the model has none.
     phrases: Calibration = field(default_factory=Calibration)
-    # It raises the thresholds of all of those. They are fitted without it, so it can only make them safer.
+    # These two need recorded noises and many speakers, so `train` fits them and `calibrate` keeps them.
     noise_guard: NoiseGuard = field(default_factory=NoiseGuard)
-
-
-def _check_lengths(*columns: tuple[object, ...]) -> None:
-    if len(set(map(len, columns))) != 1:
-        raise ValueError("the calibration's tables differ in length")
+    not_speech: Check = Check()  # of an enrollment
 
 
 def check_false_accept_rate(rate: float) -> None:

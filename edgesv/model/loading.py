@@ -1,6 +1,7 @@
 """A loaded model: a bundle, a backend and, optionally, a confirming network."""
 
 import importlib.util
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,23 +9,24 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 import edgesv_models
-from edgesv.arrays import Arrays
+from edgesv.arrays import Array, Arrays
 from edgesv.audio.files import FilePath
 from edgesv.errors import ModelError
 from edgesv.frontend.conditions import ConditionMeter
 from edgesv.frontend.spectra import FrontEndSettings
 from edgesv.model.bundle import CALIBRATION, Bundle, read_bundle
 from edgesv.model.calibration import Calibration
-from edgesv.model.conditions import LOG_SECONDS
 from edgesv.model.confirming import Confirmer, open_confirmer
 from edgesv.model.download import locate
 from edgesv.model.noise_guard import NoiseGuard, voice_independent
 from edgesv.scoring.backends import NumpyScoring, OnnxGraphs, OnnxScoring, Scoring
 from edgesv.scoring.kernels import Memory
 from edgesv.scoring.parameters import Parameters
+from edgesv.scoring.scorers import VectorScorer
 from edgesv.scoring.system import System
 
 Backend = Literal["numpy", "onnx"]
@@ -67,7 +69,7 @@ class Model:
     @property
     def least_sample_rate(self) -> int:
         """Only a calibration that has seen audio without the upper band keeps its promise on it."""
-        return TELEPHONE_RATE if self.deciding_calibration.conditions.saw_telephone_band else self.sample_rate
+        return TELEPHONE_RATE if self.deciding_calibration.telephone_band else self.sample_rate
 
     @property
     def calibration(self) -> Calibration:
@@ -80,6 +82,21 @@ class Model:
     @property
     def noise_guard(self) -> NoiseGuard:
         return self.bundle.calibrations.noise_guard
+
+    @property
+    def vector_systems(self) -> list[System]:
+        return [system for system in self.systems if isinstance(system.scorer, VectorScorer)]
+
+    @property
+    def can_compare(self) -> bool:
+        """Two stretches of speech, without an enrolled voice."""
+        return len(self.vector_systems) == len(self.systems)
+
+    def embed(self, samples: Array, piece_seconds: float) -> Array:
+        """(pieces, size): the confirming network's unit vectors for equal pieces of at most that length."""
+        assert self.confirmer
+        pieces = np.array_split(samples, max(1, math.ceil(len(samples) / self.sample_rate / piece_seconds)))
+        return np.array([self.confirmer.embed(piece, self.sample_rate) for piece in pieces])
 
     def spec(self) -> "ModelSpec":
         confirm = self.confirmer.network.path.absolute() if self.confirmer else None
@@ -141,8 +158,6 @@ def load_model(
 
 
 def _check_fit(model: Model, calibration: Calibration, systems: int) -> None:
-    if unknown := set(calibration.conditions.test.names) - {LOG_SECONDS, *model.meter.names}:
-        raise ModelError(f"{model.bundle.path}: its calibration needs the measure '{min(unknown)}'; upgrade edgesv")
     if len(calibration.fusion.weights) not in (0, systems):
         raise ModelError(f"{model.bundle.path}: its calibration is for another number of systems")
 

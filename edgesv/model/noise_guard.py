@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgesv.arrays import Array, Arrays
-from edgesv.model.conditions import Row
+from edgesv.arrays import Array, Arrays, Row
 from edgesv.scoring.system import System
 from edgesv.settings import bounded
 
@@ -32,6 +31,10 @@ class NoiseGuard:
 
     def rises(self, weighted_sums: Array | float, seconds: Array) -> Array:
         return np.maximum(weighted_sums / seconds + self.bias, 0)
+
+    def weighted(self, statistics: Arrays) -> float:
+        """Of each system's statistics, by name."""
+        return float(sum(statistics[name] @ row for name, row in self.weights.items()))
 
 
 def voice_independent(systems: Sequence[System]) -> list[System]:

@@ -31,12 +31,16 @@ class SystemSettings:
     cohort_top: int = bounded(2000, 2, 2000)
     # Above 0, a score only loses this share of the cohort's mean, and is not divided by its spread.
     cohort_share: float = bounded(0.0, 0, 1)
+    # It also loses this share of what the voice scores against its own nearest of the cohort. Cosine scorers only.
+    voice_cohort_share: float = bounded(0.0, 0, 1)
 
     def __post_init__(self) -> None:
         kernel, scorer = self.kernel_settings(), self.scorer_settings()
         # Spelt out, so that a bundle still says what it means when a default changes.
         object.__setattr__(self, "kernel", {"kind": self.kernel["kind"], **asdict(kernel)})
         object.__setattr__(self, "scorer", {"kind": self.scorer["kind"], **asdict(scorer)})
+        if self.voice_cohort_share and not (self.scorer["kind"] == "cosine" and self.cohort):
+            raise ValueError("voice_cohort_share needs the cosine scorer and a cohort")
         if self.scorer["kind"] == "gmm_ubm" and not (
             self.kernel["kind"] == "supervector" and scorer.shortlist <= kernel.gaussians
         ):
@@ -76,6 +80,13 @@ class System:
         self.cohort = parameters.under(f"{name}.scorer.cohort")
         self.cohort_size = self.cohort.shape(next(iter(self.cohort)))[0] if self.cohort else 0
         self.cohort_top = min(settings.cohort_top, self.cohort_size)
+
+    def enroll(self, pieces: Array, whole: Array) -> Arrays:
+        voice = self.scorer.enroll(pieces, whole)
+        if share := self.settings.voice_cohort_share:
+            nearest = np.sort(self.cohort["weights"] @ voice["weights"])[-self.cohort_top :]
+            voice["bias"] = voice["bias"] - share * nearest.mean()
+        return voice
 
     def bank(self, voices: list[Arrays]) -> Arrays:
         """The voices' arrays stacked, with the T-norm cohort after them, scored like any other voice."""

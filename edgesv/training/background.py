@@ -22,7 +22,7 @@ MAX_WHITENED_INPUT = 4096
 WHITENING_SMOOTHING = 0.5  # of the mean variance, so that the weakest directions are not blown up
 
 
-def train_scorer(system: SystemSettings, kernel: Kernel[Any], projection: Array | None, data: TrainingSet) -> Arrays:
+def train_scorer(system: SystemSettings, kernel: Kernel[Any], data: TrainingSet) -> Arrays:
     parameters: Arrays = {}
     scorer = system.make_scorer(kernel, parameters)
     if isinstance(scorer, VectorScorer):
@@ -31,7 +31,7 @@ def train_scorer(system: SystemSettings, kernel: Kernel[Any], projection: Array 
         totals = data.workers.sum("vectors", _write_vectors, tasks)
         parameters["centre"] = centre = (totals["sum"] / totals["count"]).astype(np.float32)
         if system.whitened_size:
-            parameters["whitening"] = _whitening(files, centre, system.whitened_size, projection, data)
+            parameters["whitening"] = _whitening(files, centre, system.whitened_size, data)
         parameters["nuisance"] = _nuisance_directions(files, scorer, system.nap_rank, system.soft_nap, data)
         share = min(1.0, system.background / float(totals["count"][0]))
         background = scorer.without_nuisance(_even_sample(files, scorer, share))
@@ -66,27 +66,15 @@ def _within_speaker(vectors: Array, labels: Array) -> Array:
     return residuals
 
 
-def _whitening(files: list[Path], centre: Array, size: int, projection: Array | None, data: TrainingSet) -> Array:
-    """(size, raw size): evens out the variation within speakers, then keeps the directions that vary most.
-
-    Where the kernel learned a `projection` of its own, a quarter of the rows and half of the variance come from that.
-    It tells apart voices on one microphone better, and the whitened part holds up better from session to session.
-    """
+def _whitening(files: list[Path], centre: Array, size: int, data: TrainingSet) -> Array:
+    """(size, raw size): evens out the variation within speakers, then keeps the directions that vary most."""
     if len(centre) > MAX_WHITENED_INPUT:
         raise DataError(f"whitening takes vectors of at most {MAX_WHITENED_INPUT} values, not {len(centre)}; use NAP")
     scatter = data.workers.sum("whitening", _scatters, [(file, centre) for file in files])
     variances, directions = np.linalg.eigh(scatter["within"])
-    evening = directions / np.sqrt(variances / variances.mean() + WHITENING_SMOOTHING)
-    if projection is None:
-        return _main_directions(evening.T, scatter["total"], size)
-    shares = (evening.T, size - size // 4), (projection, size // 4)
-    return np.vstack([_main_directions(rows, scatter["total"], count) for rows, count in shares])
-
-
-def _main_directions(rows: Array, scatter: Array, count: int) -> Array:
-    """The `count` orthogonal mixtures of `rows` with the most variance, which is then scaled to a fixed total."""
-    variances, mixtures = (part[..., ::-1][..., :count] for part in np.linalg.eigh(rows @ scatter @ rows.T))
-    return (mixtures.T @ rows * np.sqrt(np.trace(scatter) / variances.sum())).astype(np.float32)
+    evening = (directions / np.sqrt(variances / variances.mean() + WHITENING_SMOOTHING)).T
+    mixtures = np.linalg.eigh(evening @ scatter["total"] @ evening.T)[1][:, ::-1][:, :size]
+    return (mixtures.T @ evening).astype(np.float32)
 
 
 def _scatters(file: Path, centre: Array) -> Arrays:

@@ -6,6 +6,9 @@ import click
 
 from edgesv.cli import options
 from edgesv.errors import require
+from edgesv.model.calibration import Look
+
+PHRASE_HOMES = 3
 
 noise_option = click.option(
     "--noise", type=options.PATH, metavar="DIR", help="Recorded noises, to add to synthetic ones."
@@ -77,14 +80,10 @@ def train(
 @click.option("--phrases", is_flag=True, help="Fit the calibration for phrases instead, on repeated words.")
 @click.option(
     "--fuse/--no-fuse",
-    default=True,
-    help="With --no-fuse the confirming network decides alone, so DATA may hold the model's training speakers.",
+    help="Weigh the model's own scores with the confirming network's, which otherwise decides alone.",
 )
-@click.option("--homes", type=click.IntRange(1, 1000), default=6, show_default=True, help="1 is the audio as recorded.")
+@click.option("--homes", type=click.IntRange(1, 1000), help="1 is the audio as recorded.  [default: 12; for phrases 3]")
 @click.option("--margin", type=click.FloatRange(0, 20), help="Nats added to each threshold.  [default: the model's]")
-@click.option(
-    "--policy", type=options.PATH, metavar="FILE", help="Levels to decide by, as TOML.  [default: the model's]"
-)
 @noise_option
 @rooms_option
 @options.jobs_option
@@ -98,9 +97,8 @@ def calibrate(
     sample: int | None,
     phrases: bool,
     fuse: bool,
-    homes: int,
+    homes: int | None,
     margin: float | None,
-    policy: Path | None,
     noise: Path | None,
     rooms: Path | None,
     jobs: int | None,
@@ -121,32 +119,28 @@ def calibrate(
     from edgesv.corpus.scenes import make_augmenter
     from edgesv.corpus.workers import start_workers
     from edgesv.model.loading import load_model
-    from edgesv.model.policy import Policy
     from edgesv.training.calibration.refit import refit
     from edgesv.training.phrases.fitting import read_sources, refit_phrases
-    from edgesv.training.recipe import CalibrationSettings, read_table
+    from edgesv.training.recipe import CalibrationSettings
 
-    if phrases and (sample or policy or not fuse):
-        raise click.UsageError("--sample, --policy and --no-fuse do not apply to --phrases")
+    if phrases and (sample or fuse):
+        raise click.UsageError("--sample and --fuse do not apply to --phrases")
     model = load_model(model_path, backend="numpy", confirm=confirm if phrases else None)
-    margin = model.calibration.thresholds.safety_margin if margin is None else margin
+    margin = model.calibration.safety_margin if margin is None else margin
     augmenter = make_augmenter(model.sample_rate, noise, rooms)
     with start_workers(jobs) as workers:
         if phrases:
             sources = read_sources(corpora, speakers)
-            fitted = refit_phrases(model, sources, out, augmenter, homes, margin, workers).thresholds
+            fitted = refit_phrases(model, sources, out, augmenter, homes or PHRASE_HOMES, margin, workers)
         else:
             corpus = read_corpora(corpora).only(speakers) if speakers else read_corpora(corpora)
-            levels = read_table(Policy, policy, "policy") if policy else model.calibration.policy
-            settings = CalibrationSettings(homes=homes, safety_margin=margin, policy=levels)
-            fitted = refit(model.bundle, corpus, out, confirm, augmenter, settings, workers, fuse, sample).thresholds
-    threshold = fitted.level(0.01)
+            settings = CalibrationSettings(homes=homes or CalibrationSettings.homes, safety_margin=margin)
+            fitted = refit(model.bundle, corpus, out, confirm, augmenter, settings, workers, fuse, sample)
+    threshold, lowest = fitted.level(0.01), fitted.table(Look.RECORDING).rates[-1]
     if as_json:
-        options.print_json(
-            {"bundle": str(out), "threshold": threshold, "lowest_measured_rate": fitted.false_accept_rates[-1]}
-        )
+        options.print_json({"bundle": str(out), "threshold": threshold, "lowest_measured_rate": lowest})
     else:
         click.echo(
-            f"Wrote {out}. The threshold for 1% false accepts is {threshold:.2f}; "
-            f"those for rates below {fitted.false_accept_rates[-1]:.1%} are extrapolated."
+            f"Wrote {out}. The level for 1% false accepts is {threshold:.2f}, before each voice's risk; "
+            f"those for rates below {lowest:.1%} are extrapolated."
         )

@@ -29,9 +29,7 @@ def fit_noise_guard(
 ) -> NoiseGuard:
     if not (systems := voice_independent(model.systems)):
         return NoiseGuard()
-    chosen = [speakers[i] for i in np.random.default_rng(seed).integers(len(speakers), size=clips)]
-    starts = range(0, clips, CLIPS_PER_TASK)
-    tasks = [(model.spec(), chosen[at : at + CLIPS_PER_TASK], augmenter, (seed, at)) for at in starts]
+    tasks = example_tasks(model, speakers, augmenter, clips, seed)
     examples = [example for found in workers.map("noise guard", _examples, tasks) for example in found]
     is_noise = np.array([flag for flag, _ in examples])
     if min(is_noise.sum(), (~is_noise).sum()) < FOLDS:
@@ -41,6 +39,14 @@ def fit_noise_guard(
     parts = np.split(weights, np.cumsum([system.kernel.statistics_size for system in systems[:-1]], dtype=int))
     rounded = (tuple(float(f"{weight:.3g}") for weight in part) for part in parts)
     return NoiseGuard({system.name: row for system, row in zip(systems, rounded, strict=True)}, bias)
+
+
+def example_tasks(
+    model: Model, speakers: list[Speaker], augmenter: Augmenter, clips: int, seed: int
+) -> list[tuple[ModelSpec, list[Speaker], Augmenter, tuple[int, int]]]:
+    chosen = [speakers[i] for i in np.random.default_rng(seed).integers(len(speakers), size=clips)]
+    starts = range(0, clips, CLIPS_PER_TASK)
+    return [(model.spec(), chosen[at : at + CLIPS_PER_TASK], augmenter, (seed, at)) for at in starts]
 
 
 def _fit(rows: Array, is_noise: Array) -> tuple[Array, float]:

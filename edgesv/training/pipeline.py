@@ -21,12 +21,13 @@ from edgesv.model.loading import load_model
 from edgesv.scoring import parts
 from edgesv.scoring.system import SystemSettings
 from edgesv.training.background import train_scorer
-from edgesv.training.calibration.fitting import calibrate, set_noise_guard
+from edgesv.training.calibration.fitting import amend, calibrate
 from edgesv.training.calibration.homes import GOOD_SECONDS, LEAST_SECONDS
 from edgesv.training.detector import train_detector
 from edgesv.training.features import extract_features, shards_in
 from edgesv.training.kernels import TrainingSet
 from edgesv.training.noise_guard import fit_noise_guard
+from edgesv.training.not_speech import fit_not_speech
 from edgesv.training.recipe import Recipe
 from edgesv.training.workspace import Workspace
 
@@ -55,7 +56,7 @@ def train(
     augmenter = make_augmenter(rate, noise, rooms)
     workspace = Workspace(out / "work", workers)
     speakers, unreadable, audio_key = decode_corpus(corpus, rate, workspace)
-    held_out = _calibration_speakers(speakers, recipe)
+    held_out = calibration_speakers(speakers, recipe)
     training = [speaker for speaker in speakers if speaker not in held_out]
     augmenter = augmenter.with_talkers(training, recipe.seed)
     sounds = [_stamp(path) for folder in (noise, rooms) if folder for path in audio_files(folder)]
@@ -65,9 +66,13 @@ def train(
         save_file(parameters, draft / bundle.PARAMETERS)
         bundle.seal(draft, dataclasses.asdict(recipe.architecture()), Calibrations())
         workers.say("calibration ...")
-        calibrate(draft, None, held_out, augmenter, recipe.calibration, recipe.seed, workers)
-        clips = recipe.detector_clips // 2
-        set_noise_guard(draft, fit_noise_guard(load_model(draft), training, augmenter, clips, recipe.seed, workers))
+        model, clips = load_model(draft), recipe.detector_clips
+        amend(draft, noise_guard=fit_noise_guard(model, training, augmenter, clips // 2, recipe.seed, workers))
+        amend(
+            draft, not_speech=fit_not_speech(load_model(draft), training, augmenter, clips // 3, recipe.seed, workers)
+        )
+        # As `edgesv calibrate` would, which has no training speakers to make a crowd of.
+        calibrate(draft, None, held_out, dataclasses.replace(augmenter, talkers=()), recipe.calibration, workers)
     (out / HELD_OUT).write_text("".join(f"{speaker.name}\n" for speaker in held_out), encoding="utf-8")
     return Summary(len(training), len(held_out), sum(s.samples for s in speakers) / rate / 3600, unreadable)
 
@@ -107,7 +112,7 @@ def _stamp(path: Path) -> tuple[object, ...]:
     return (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else (str(path),)
 
 
-def _calibration_speakers(speakers: list[Speaker], recipe: Recipe) -> list[Speaker]:
+def calibration_speakers(speakers: list[Speaker], recipe: Recipe) -> list[Speaker]:
     for seconds in (GOOD_SECONDS, LEAST_SECONDS):
         held_out = hold_out(speakers, recipe.calibration.speakers, seconds * recipe.frontend.sample_rate, recipe.seed)
         if len(held_out) >= min(recipe.calibration.speakers, 8):
@@ -171,12 +176,11 @@ def _train_system(
         (source, settings),
         lambda folder: trainer.train(settings, dataclasses.replace(data, folder=folder)),
     )
-    projection = basis.pop("projection", None)  # only the whitening is made from it
     kernel = system.make_kernel(data.frontend, basis)
     scorer, _ = workspace.arrays(
         f"{name}-scorer",
         [train_scorer.__module__, type(system.scorer_settings()).__module__],
         (key, features_key, data.piece_frames, system),
-        lambda folder: train_scorer(system, kernel, projection, dataclasses.replace(data, folder=folder)),
+        lambda folder: train_scorer(system, kernel, dataclasses.replace(data, folder=folder)),
     )
     return prefixed("kernel", basis) | prefixed("scorer", scorer)

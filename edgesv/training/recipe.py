@@ -8,8 +8,7 @@ import edgesv_models
 from edgesv.corpus.readers import read_text
 from edgesv.errors import DataError
 from edgesv.model.architecture import Architecture
-from edgesv.model.policy import Policy
-from edgesv.settings import T, bounded, from_table
+from edgesv.settings import bounded, from_table
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,9 @@ class Augmentation:
 @dataclass(frozen=True)
 class CalibrationSettings:
     speakers: int = bounded(48, 2, 10000)
-    homes: int = bounded(6, 1, 1000)
+    homes: int = bounded(12, 1, 1000)
     fusion: str = "learned"
     safety_margin: float = bounded(0.0, 0, 20)
-    policy: Policy = field(default_factory=Policy)
 
     def __post_init__(self) -> None:
         if self.fusion not in ("learned", "equal"):
@@ -56,11 +54,7 @@ def read_recipe(name: str) -> Recipe:
     path = Path(name) if Path(name).is_file() else shipped.get(name)
     if path is None:
         raise DataError(f"{name}: no such recipe file; the shipped recipes are {', '.join(sorted(shipped))}")
-    return read_table(Recipe, path, "recipe")
-
-
-def read_table(kind: type[T], path: Path, what: str) -> T:
     try:
-        return from_table(kind, tomllib.loads(read_text(path)), what)
+        return from_table(Recipe, tomllib.loads(read_text(path)), "recipe")
     except ValueError as error:
         raise DataError(f"{path}: {error}") from error

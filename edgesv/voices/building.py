@@ -15,7 +15,7 @@ from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.loading import Model, one_blas_thread
 from edgesv.model.migration import format_1_measures
 from edgesv.voices.confirming import embed_voice, embedding_of
-from edgesv.voices.hearing import Hearing, clip_samples, hear, sample_of
+from edgesv.voices.hearing import Hearing, clip_samples, hear
 from edgesv.voices.measures import condition_measures, echo, self_test, speed_copies
 from edgesv.voices.phrases import fit_phrase
 from edgesv.voices.pieces import enroll_system
@@ -70,7 +70,7 @@ def _from_hearing(name: str, hearing: Hearing) -> Voiceprint:
         sums = np.concatenate([*(own.sum(axis=0) for own in halves), conditions])
         arrays[TYPICAL_SPEECH] = sums * (2 / len(halves[0]))
     voice = Voiceprint(name, model.id, hearing.talking_seconds, arrays, tuple(hearing.clips), measures)
-    return _with_embedding(voice, model)
+    return _with_embedding(voice, hearing)
 
 
 def trial_voice(name: str, samples: Array, model: Model) -> Voiceprint:
@@ -79,11 +79,10 @@ def trial_voice(name: str, samples: Array, model: Model) -> Voiceprint:
     return build_voice(name, [clip], model).without_audio()
 
 
-def _with_embedding(voice: Voiceprint, model: Model) -> Voiceprint:
-    if not model.confirmer:
+def _with_embedding(voice: Voiceprint, hearing: Hearing) -> Voiceprint:
+    if not (confirmer := hearing.model.confirmer):
         return voice
-    recordings = (clip_samples(clip, model) for clip in sample_of(voice.clips, model))
-    arrays, measures = embed_voice(recordings, model, model.confirmer)
+    arrays, measures = embed_voice(hearing, confirmer)
     return dataclasses.replace(voice, arrays=voice.arrays | arrays, measures=voice.measures | measures)
 
 
@@ -137,4 +136,4 @@ def _fit(voice: Voiceprint, model: Model) -> Voiceprint:
         return rebuilt(voice, voice.clips, model)
     if model.confirmer and "confirm.speed_copies" in wanted:
         embedded = f"{model.confirmer.key}.speed_copies" in voice.measures
-    return voice if embedded else _with_embedding(voice, model)
+    return voice if embedded else _with_embedding(voice, hear(voice.clips, model))

@@ -1,19 +1,20 @@
-"""A calibration applied to some voices: raw scores in, log-likelihood ratios and how far to trust them out."""
+"""A calibration applied to some voices: raw scores in, log-likelihood ratios and their risks out."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from edgesv.arrays import Array
-from edgesv.frontend.conditions import TELEPHONE_TREBLE
-from edgesv.model.calibration import Calibration
-from edgesv.model.conditions import LOG_SECONDS
+from edgesv.frontend.conditions import DECIBELS_PER_NAT, TELEPHONE_TREBLE, ConditionMeter, dullness
+from edgesv.model import policy
+from edgesv.model.calibration import MATCHING, ODDNESS, TEST_SECONDS, Calibration, total
 
 # Stands in for a score that is not a number, so that it can only lead to a rejection.
 WORST_SCORE = -1000.0
+DULLER_NATS = policy.DULLER_DECIBELS / DECIBELS_PER_NAT
 
 
 class Windows(NamedTuple):
@@ -21,97 +22,71 @@ class Windows(NamedTuple):
 
     seconds: Array  # (windows,)
     scores: Array  # (windows, voices, systems)
-    measures: Array  # (windows, measures) of the audio
+    conditions: Array  # (windows, size): the meter's sums
     noise_rises: Array  # (windows,), from the noise guard
 
-    def only(self, window: int) -> "Windows":
-        return Windows(*(array[window][None] for array in self))
 
+class Scores(NamedTuple):
+    """Of one stretch of speech. Each list has an item for each voice."""
 
-class Opinion(NamedTuple):
-    """Each list has an item for each voice."""
-
-    scores: list[float]
+    llr: list[float]
+    risk: list[float]  # how much higher than at best a stranger would score
     seconds: list[float]
-    rises: list[float]  # of the threshold, for this audio
-    poor: list[bool]  # the audio, and not the talker, is the likely cause of a refusal
+    is_poor: Callable[[int, float], bool]  # is the audio the likely cause, if that voice falls so far short?
 
 
-class Calibrated(NamedTuple):
-    llr: Array  # (windows, voices)
-    seconds: Array  # (windows,)
-    rises: Array  # (windows, voices)
-    poor: Array  # (windows, voices)
-
-    def opinion(self, windows: Array | None = None) -> Opinion:
-        """With each voice judged on its own choice of window, or else on the first."""
-        voices = np.arange(self.llr.shape[1])
-        chosen = 0 * voices if windows is None else windows
-        columns = self.llr[chosen, voices], self.seconds[chosen], self.rises[chosen, voices], self.poor[chosen, voices]
-        return Opinion(*(column.tolist() for column in columns))
-
-
-def measure_table(voices: Sequence[Mapping[str, float]], names: Sequence[str]) -> Array:
-    """(voices, names), with NaN where a voice lacks a measure."""
-    return np.array([[voice.get(name, math.nan) for name in names] for voice in voices]).reshape(len(voices), -1)
+def measure_columns(voices: Sequence[Mapping[str, float]], names: set[str]) -> dict[str, Array]:
+    """With NaN where a voice lacks a measure."""
+    return {name: np.array([voice.get(name, math.nan) for voice in voices]) for name in names}
 
 
 class Calibrator:
-    """`test_measures` names the columns of the windows' measures."""
-
-    def __init__(
-        self, calibration: Calibration, voices: Sequence[Mapping[str, float]], test_measures: Sequence[str]
-    ) -> None:
-        self.calibration, self.voice_measures, self.test_measures = calibration, voices, tuple(test_measures)
-        fusion, conditions = calibration.fusion, calibration.conditions
-        self.terms = fusion.voice_terms(measure_table(voices, fusion.measures))
-        # Windows nearly always hold a whole number of blocks, so the same few amounts come up again and again.
-        self._plain = lru_cache(maxsize=64)(self._weights_and_offsets)
-        log_seconds, self._treble = measure_table(voices, (LOG_SECONDS, "treble")).T
+    def __init__(self, calibration: Calibration, voices: Sequence[Mapping[str, float]], meter: ConditionMeter) -> None:
+        self.calibration, self.voice_measures, self._meter = calibration, voices, meter
+        cues = calibration.ordinary.cues(measure_columns(voices, calibration.voice_measures | {"treble"}))
         # Another model may have enrolled a voice from the telephone band, which this calibration never saw.
-        self._barred = (self._treble < TELEPHONE_TREBLE) & (not conditions.saw_telephone_band)
-        self.voice_rises: Array = -WORST_SCORE * self._barred
-        self.discounts: Array = np.zeros(len(voices))  # of each voice's scores, for a poor channel
-        if not conditions:
-            return
-        self.columns = np.array([(LOG_SECONDS, *test_measures).index(name) for name in conditions.test.names])
-        table = measure_table(voices, conditions.voice.names)
-        known = np.where(np.isnan(table), conditions.voice.centres, table).astype(np.float32)
-        self.standardized, outside = conditions.voice.standardized(known)
-        self.oddness = conditions.oddness(self.standardized)
-        # A little oddness is often chance, so it only raises the bar. More shows that the scores are too high.
-        caution = conditions.caution(self.oddness)
-        self.discounts = np.maximum(caution - conditions.odd_rise, 0)
-        self.voice_rises += np.minimum(caution, conditions.odd_rise)
-        self.voice_rises += conditions.unfamiliar_slope * (outside + np.isnan(table).any(axis=1))
-        self.voice_rises += conditions.brief_slope * np.fmax(0, math.log(conditions.brief_seconds) - log_seconds)
+        barred = -WORST_SCORE * ((cues["treble"] < TELEPHONE_TREBLE) & (not calibration.telephone_band))
+        self.risks: Array = barred + total(calibration.risk, cues)
+        self.oddness: Array = cues.get(ODDNESS, 0 * barred)
+        self._channel_risks = barred + total(calibration.risk, {ODDNESS: self.oddness})
+        self.dullness = np.array([dullness(voice) for voice in voices])
+        # Windows nearly always hold a whole number of blocks, so the same few amounts come up again and again.
+        self._at = lru_cache(maxsize=64)(partial(_for_amounts, calibration))
 
-    def _weights_and_offsets(self, seconds: tuple[float, ...]) -> tuple[Array, Array]:
-        weights, measure_gain, offset = self.calibration.fusion.at(np.array(seconds))
-        return weights[:, None], measure_gain[:, None] * self.terms + offset[:, None] - self.discounts
-
-    def lacks_band(self, window: Windows, voice: int) -> bool:
-        """The window has only the telephone band, and that voice has more."""
-        measures = dict(zip(self.test_measures, window.measures[0], strict=True))
-        return bool(measures.get("treble", math.nan) < TELEPHONE_TREBLE <= self._treble[voice])
-
-    def apply(self, windows: Windows) -> Calibrated:
-        conditions = self.calibration.conditions
-        weights, offsets = self._plain(tuple(windows.seconds.tolist()))
-        rises, poor = np.zeros(offsets.shape) + windows.noise_rises[:, None], np.zeros(offsets.shape, bool)
-        if conditions:
-            measures = np.concatenate([np.log(windows.seconds)[:, None], windows.measures], axis=1)
-            test, outside = conditions.test.standardized(measures[:, self.columns])
-            rises += conditions.unfamiliar_slope * outside[:, None]
-            treble = windows.measures[:, self.test_measures.index("treble"), None]
-            poor = rises + self.voice_rises + self.discounts >= conditions.poor_rise
-            poor |= self._treble - treble >= conditions.poor_treble_loss
-            shares = conditions.shares(test[:, None], self.standardized, self.oddness)
-            if shares.any():
-                factors, shifts = conditions.corrections(test, self.standardized, shares)
-                weights, offsets = weights * factors, offsets + shifts
-                rises += conditions.corrected_rise * shares
-        else:
-            poor |= self._barred | (rises >= conditions.poor_rise)
+    def llr(self, windows: Windows) -> Array:
+        """(windows, voices)."""
+        weights, offsets, _ = self._at(tuple(windows.seconds.tolist()))
         llr = (windows.scores * weights).sum(axis=2) + offsets
-        return Calibrated(np.where(np.isfinite(llr), llr, WORST_SCORE), windows.seconds, rises, poor)
+        return np.where(np.isfinite(llr), llr, WORST_SCORE)
+
+    def scores(self, windows: Windows) -> list[Scores]:
+        seconds = tuple(windows.seconds.tolist())
+        risks = (windows.noise_rises + self._at(seconds)[2])[:, None] + self.risks
+        risks += total(self.calibration.risk, {MATCHING: self.matching(windows)})
+        rows = zip(self.llr(windows).tolist(), risks.tolist(), seconds, strict=True)
+        return [
+            Scores(llr, risk, [amount] * len(llr), partial(self._is_poor, windows, window))
+            for window, (llr, risk, amount) in enumerate(rows)
+        ]
+
+    def matching(self, windows: Windows) -> Array:
+        """(windows, voices): 1 for speech as clear as the voice's, falling to 0 as noise and echo hide its channel."""
+        duller = self._meter.dullness(windows.conditions)[:, None] - self.dullness
+        return np.exp(-np.square(np.fmax(duller, 0) / DULLER_NATS))
+
+    def losses(self, conditions: Array, voice: int) -> tuple[float, float]:
+        """By how many decibels some speech is duller than that voice's, and has less treble. NaN where unknown."""
+        test, own = self._meter.named(conditions), self.voice_measures[voice]
+        treble = own.get("treble", math.nan) - test.get("treble", math.nan)
+        return DECIBELS_PER_NAT * (dullness(test) - dullness(own)), DECIBELS_PER_NAT * treble
+
+    def _is_poor(self, windows: Windows, window: int, voice: int, shortfall: float) -> bool:
+        duller, narrower = self.losses(windows.conditions[window], voice)
+        guarded = windows.noise_rises[window] + self._channel_risks[voice] >= shortfall
+        return bool(guarded or duller >= policy.DULLER_DECIBELS or narrower >= policy.NARROWER_DECIBELS)
+
+
+def _for_amounts(calibration: Calibration, seconds: tuple[float, ...]) -> tuple[Array, Array, Array]:
+    gains, offsets = calibration.fusion.at(seconds)
+    risks = total(calibration.risk, {TEST_SECONDS: np.log(seconds)})
+    return gains[:, None, None] * (calibration.fusion.weights or 0.0), offsets[:, None], risks

@@ -1,33 +1,28 @@
 """The voices as a confirming network knows them: their embeddings, and its calibration."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import soxr
 
 from edgesv.arrays import Array, Arrays, unit_rows
-from edgesv.frontend.features import FeatureStream
 from edgesv.model.confirming import Confirmer
 from edgesv.model.loading import Model
-from edgesv.scoring.clip_embedding import ClipEmbedder
 from edgesv.voices.calibrator import Calibrator, Windows
+from edgesv.voices.hearing import Hearing
 from edgesv.voices.measures import COPY_SPEEDS
 from edgesv.voices.voiceprint import Voiceprint
 
-PIECE_SECONDS = 3.5
+PIECE_SECONDS = 4
 COPY_SECONDS = 4
 
 
-def embed_voice(recordings: Iterable[Array], model: Model, confirmer: Confirmer) -> tuple[Arrays, dict[str, float]]:
+def embed_voice(hearing: Hearing, confirmer: Confirmer) -> tuple[Arrays, dict[str, float]]:
     """The arrays and the measures that a voiceprint keeps for this network."""
-    embedder = ClipEmbedder(confirmer.embed, model.sample_rate, PIECE_SECONDS)
-    loudest = np.zeros(1, np.float32)
-    for recording in recordings:
-        stretches = np.array_split(recording, 1 + len(recording) // (COPY_SECONDS * model.sample_rate))
-        loudest = max(loudest, *stretches, key=lambda stretch: float(stretch @ stretch))
-        for hop in FeatureStream(model.frontend, model.frontend_parameters).read_all(recording):
-            embedder.push(hop)
-    pieces = embedder.finish()
+    model, samples = hearing.model, hearing.trimmed()
+    stretches = np.array_split(samples, 1 + len(samples) // (COPY_SECONDS * model.sample_rate))
+    loudest = max(stretches, key=lambda stretch: float(stretch @ stretch))
+    pieces = model.embed(samples, PIECE_SECONDS)
     total = pieces.sum(axis=0)
     consistency = float((pieces * unit_rows(total - pieces)).sum(axis=1).mean()) if len(pieces) > 1 else 1.0
     copies = [confirmer.embed(soxr.resample(loudest, speed, 1.0), model.sample_rate) for speed in COPY_SPEEDS]
@@ -46,7 +41,7 @@ class ConfirmedVoices:
         self.embeddings = np.array([embedding_of(voice, confirmer) for voice in voices])
         self._vectors = confirmer.compensated(self.embeddings)
         measures = [{key.replace(confirmer.key, "confirm"): value for key, value in v.measures.items()} for v in voices]
-        self.calibrator = Calibrator(confirmer.known.calibration, measures, model.meter.names)
+        self.calibrator = Calibrator(confirmer.known.calibration, measures, model.meter)
 
     def extended(self, windows: Windows, embeddings: Array) -> Windows:
         """The windows with the network as one more system, given its embedding (windows, size) of each."""

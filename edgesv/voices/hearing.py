@@ -9,7 +9,9 @@ import soxr
 
 from edgesv.arrays import Array
 from edgesv.frontend.segments import Speech, hear_speech
+from edgesv.frontend.spans import audio_of, spans_of
 from edgesv.frontend.spectra import FRAME_RATE
+from edgesv.model import policy
 from edgesv.model.loading import Model
 from edgesv.voices.pieces import half_pieces
 from edgesv.voices.sound import TICK, cut, flagged, widened
@@ -49,17 +51,17 @@ class Hearing:
     def only(self, indices: Sequence[int]) -> "Hearing":
         return Hearing(self.model, [self.clips[i] for i in indices], [self.speech[i] for i in indices])
 
-    def frames_in(self, masks: Sequence[Array]) -> Array:
-        """A flag for each row of `frames`."""
-        return np.concatenate([mask[speech.numbers] for mask, speech in zip(masks, self.speech, strict=True)])
+    def joined(self) -> Array:
+        """One clip, in which the ticks of each follow on."""
+        return np.concatenate([clip[: len(clip) // TICK * TICK] for clip in self.clips])
 
-    def around(self, chosen: Array, reach: int) -> list[Array]:
-        """The masks of the ticks within `reach` of the chosen rows of `frames`."""
-        flags = np.split(chosen, np.cumsum([len(speech.frames) for speech in self.speech])[:-1])
-        return [
-            widened(flagged(clip, speech.numbers[own]), reach)
-            for clip, speech, own in zip(self.clips, self.speech, flags, strict=True)
-        ]
+    def trimmed(self) -> Array:
+        """The audio of its speech, at the model's rate."""
+        parts = [np.zeros(1, np.float32)]
+        for clip, speech in zip(self.clips, self.speech, strict=True):
+            spans = spans_of(speech.numbers, policy.MARGIN_SECONDS)
+            parts += audio_of(clip_samples(clip, self.model), spans, self.model.sample_rate)
+        return np.concatenate(parts)
 
     def without(self, masks: Sequence[Array]) -> "Hearing":
         clips, speech = list(self.clips), list(self.speech)

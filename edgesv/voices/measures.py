@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import soxr
 
-from edgesv.arrays import Array, Arrays
+from edgesv.arrays import Array, Arrays, unit_rows
 from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spectra import FRAME_RATE, MelAnalyzer
-from edgesv.model.conditions import LOG_SECONDS
+from edgesv.model.calibration import LOG_SECONDS
 from edgesv.model.loading import Model
+from edgesv.scoring.backends import statistics_edges
+from edgesv.scoring.scorers import VectorScorer
 from edgesv.scoring.system import System
 from edgesv.voices.pieces import enroll_system, half_pieces, joined_halves
 
@@ -24,8 +26,18 @@ DRY_FALL_DB = 8.0
 
 def condition_measures(model: Model, sums: Array) -> dict[str, float]:
     """From the meter's sums over a voice's speech."""
-    measures = dict(zip(model.meter.names, model.meter.measures(sums[None])[0].tolist(), strict=True))
-    return measures | {LOG_SECONDS: math.log(float(sums[0]) / FRAME_RATE)}
+    return model.meter.named(sums) | {LOG_SECONDS: math.log(float(sums[0]) / FRAME_RATE)}
+
+
+def signatures(model: Model, sums: Array, voices: int = 1, systems: Sequence[System] | None = None) -> Array:
+    """(n, sums of a bank of so many voices) -> unit vectors that are alike where the talker and the place are."""
+    edges = statistics_edges(model.systems, voices)
+    vectors = [
+        unit_rows(system.scorer.without_nuisance(system.scorer.vectors(sums[:, start:stop])))
+        for system, start, stop in zip(model.systems, edges, edges[1:], strict=False)
+        if isinstance(system.scorer, VectorScorer) and system in (systems or model.systems)
+    ]
+    return unit_rows(np.hstack(vectors))
 
 
 def echo(model: Model, recording: Array) -> float:

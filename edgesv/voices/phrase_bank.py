@@ -40,9 +40,9 @@ class PhraseBank:
             take, count = heard.part(rows), len(templates(phrase, "takes"))
             seconds = np.array([len(take.frames) / FRAME_RATE])
             if (rows.start, rows.stop) not in known:
-                conditions = model.meter.measures(model.meter.accumulate(take.frames)[None])
+                conditions = model.meter.accumulate(take.frames)[None]
                 statistics = statistics_of(model.systems, take.frames)
-                weighted = sum(statistics[name] @ row for name, row in model.noise_guard.weights.items())
+                weighted = model.noise_guard.weighted(statistics)
                 views = system_views([statistics], model) | network_views([take], model)
                 known[rows.start, rows.stop] = views, conditions, model.noise_guard.rises(weighted, seconds)
             views, conditions, rises = known[rows.start, rows.stop]

@@ -5,7 +5,6 @@ copies, which are strangers who say those words in that room, and a test is comp
 """
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,12 +15,11 @@ from edgesv.arrays import Array, Arrays, unit_rows
 from edgesv.errors import EnrollmentError
 from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spectra import FRAME_RATE
-from edgesv.model.conditions import LOG_SECONDS
 from edgesv.model.loading import Model, one_blas_thread
 from edgesv.model.noise_guard import statistics_of
 from edgesv.scoring.alignment import match
 from edgesv.scoring.scorers import VectorScorer
-from edgesv.voices.measures import COPY_SPEEDS, echo
+from edgesv.voices.measures import COPY_SPEEDS, condition_measures, echo
 from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint
 
 ALIGNMENT = "alignment"
@@ -95,10 +93,8 @@ def build_phrase(name: str, clips: Sequence[Array], model: Model) -> Voiceprint:
         if len(takes) < 2 or not copies:
             raise EnrollmentError(f"the takes for '{name}' hold next to no speech")
         frames = np.concatenate([take.frames for take in takes])
-        conditions = model.meter.measures(model.meter.accumulate(frames)[None])[0]
         arrays, measures = _alignment([cepstra(t, model) for t in takes], [cepstra(t, model) for t in copies])
-        measures |= dict(zip(model.meter.names, conditions.tolist(), strict=True))
-        measures[LOG_SECONDS] = math.log(len(frames) / FRAME_RATE)
+        measures |= condition_measures(model, model.meter.accumulate(frames))
         measures["echo"] = float(np.median([echo(model, take.samples) for take in takes]))
         of_takes, of_copies = ([statistics_of(model.systems, t.frames) for t in group] for group in (takes, copies))
         others = system_views(of_copies, model) | network_views(copies[:EMBEDDED_COPIES], model)

@@ -29,4 +29,4 @@ def joined_halves(halves: Array) -> Array:
 
 
 def enroll_system(system: System, halves: Array) -> Arrays:
-    return system.scorer.enroll(joined_halves(halves), halves.sum(axis=0))
+    return system.enroll(joined_halves(halves), halves.sum(axis=0))

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from edgesv.frontend.conditions import TELEPHONE_TREBLE
 from edgesv.model.loading import Model, or_default
 from edgesv.voices.bank import VoiceBank
@@ -20,7 +22,6 @@ DROPPED_SECONDS = "dropped_seconds"
 SECONDS = (ADVISED_SECONDS, 5.0)
 SIGNAL_TO_NOISE_DB = (21.0, 16.0)
 ECHO_DB = (3.0, math.inf)
-HANDICAP_NATS = (1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ def _faults(voice: Voiceprint, model: Model) -> list[tuple[int, str]]:
     # Noise reads as echo too, and any of the other faults can raise the threshold.
     echoing = 0 if noisy else sum(voice.measures.get("echo", 0) > level for level in ECHO_DB)
     narrow = int(voice.measures.get("treble", 0) < TELEPHONE_TREBLE)
-    calibrator = VoiceBank(model, [voice]).deciding_calibrator
-    odd = int(sum(calibrator.voice_rises[0] + calibrator.discounts[0] >= level for level in HANDICAP_NATS))
+    odd = round(float(np.nan_to_num(VoiceBank(model, [voice]).deciding_calibrator.oddness[0], nan=1)))
     return [
         (
             short,
@@ -69,10 +69,7 @@ def _faults(voice: Voiceprint, model: Model) -> list[tuple[int, str]]:
         ),
         (
             odd if odd > max(short, noisy, narrow) else 0,
-            "Voices are harder to tell apart in the telephone band, so this one needs a higher score and will often "
-            "be missed; enroll and listen with full-band sound if you can."
-            if narrow
-            else "The sound is unlike any that the model knows, so the voice needs a higher score; "
+            "The sound is unlike any that the model knows, so the voice needs a higher score; "
             "turn off noise suppression and effects, or try another microphone.",
         ),
     ]

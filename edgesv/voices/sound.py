@@ -1,7 +1,6 @@
 """What a kept clip is like as sound, whatever the model: its loudness over time, its noise, and cutting it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,9 +17,8 @@ HERTZ = np.fft.rfftfreq(FFT_SIZE, 1 / AUDIO_RATE)
 SPEECH_BAND = (HERTZ > 200) & (HERTZ < 3400)
 BATCH_TICKS = 250
 FOREGROUND_DB = 7.0
-FILLED_DB = 8.0
-PAUSE_TICKS = 60
-WORD_TICKS = 20
+STRETCH, MOST_STRETCHES = 512, 2000
+MAX_CLIPPED_SHARE = 0.05  # clean speech has about 0.01
 FADE = np.linspace(0, 1, TICK // 2)
 
 
@@ -54,26 +52,22 @@ def foreground(clip: Array, speech_ticks: Array) -> Array:
     return steady > np.percentile(steady[speech_ticks], 90) - FOREGROUND_DB
 
 
-class Background(NamedTuple):
-    """Quieter sound in the loudest talker's pauses, which may go on behind them."""
+def is_clipped(samples: Array) -> bool:
+    """Of audio that holds speech."""
+    loud = loud_stretches(samples)
+    # Resampling and lossy coding roughen a clipped plateau, so look near the top instead of at it.
+    low, high = np.percentile(loud, [0.3, 99.7])
+    return bool(np.mean((loud >= 0.9 * high) | (loud <= 0.9 * low)) > MAX_CLIPPED_SHARE)
 
-    alone: Array  # these two are masks
-    audible: Array  # wherever that talker is not well above it
-    decibels: float = 0.0  # below that talker
-    fills_gaps: bool = False  # between the talker's words. A softer stretch of their own leaves those empty.
 
-
-def background(clip: Array, speech_ticks: Array) -> Background:
-    """Both masks are empty where the clip has none."""
-    level, loud, speech = levels(clip), foreground(clip, speech_ticks), flagged(clip, speech_ticks)
-    pauses = widened(~widened(loud, WORD_TICKS + PAUSE_TICKS // 2), PAUSE_TICKS // 2)
-    alone = pauses & widened(speech, WORD_TICKS)
-    if (alone & speech).sum() < 5:
-        return Background(np.zeros_like(loud), np.zeros_like(loud))
-    (floor, top), (its_floor, its_top) = (np.percentile(level[mask], [15, 90]) for mask in (loud, alone))
-    above = min(np.percentile(level[alone & speech], 97), top - FOREGROUND_DB)
-    syllables = loud & widened(level > above, 9)
-    return Background(alone, widened(~syllables, 3), float(top - its_top), bool(floor - its_floor >= FILLED_DB))
+def loud_stretches(samples: Array) -> Array:
+    """(n, STRETCH), spread over long audio so that they take little memory."""
+    stretches = (
+        np.resize(samples, (1, STRETCH)) if len(samples) < STRETCH else samples[: len(samples) // STRETCH * STRETCH]
+    )
+    stretches = stretches.reshape(-1, STRETCH)[:: 1 + len(samples) // (STRETCH * MOST_STRETCHES)].astype(np.float32)
+    levels = stretches.std(axis=1)
+    return stretches[levels >= 0.1 * np.percentile(levels, 98)]
 
 
 def flagged(clip: Array, ticks: Array) -> Array:

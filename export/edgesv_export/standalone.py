@@ -11,15 +11,16 @@ from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 from edgesv.arrays import under
-from edgesv.decide.windows import LONGEST_WINDOW_SECONDS
+from edgesv.decide.judge import Judge
 from edgesv.frontend.spectra import FRAME_RATE
-from edgesv.model import bundle
+from edgesv.model import bundle, policy
+from edgesv.model.calibration import Look
 from edgesv.model.loading import Model
 from edgesv.scoring.system import System
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.lessons import with_lessons
 from edgesv.voices.voiceprint import Voiceprint
-from edgesv_export.calibrator import calibrated, rivalry
+from edgesv_export.calibrator import dullness, fused, needed
 from edgesv_export.graph import Graph, Value, concat, ints
 from edgesv_export.scoring_path import accumulate, scorer_graphs, t_norm
 
@@ -33,15 +34,12 @@ def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate:
     frames = given.op("Slice", ints(0), count, ints(0))
     statistics, each = zip(*(_system_scores(system, frames, voices) for system in model.systems), strict=True)
     scores = concat([own.T for own in each], axis=1)
-    bank, rules = VoiceBank(model, voices), model.calibration.policy.rules
-    thresholds = bank.thresholds(false_accept_rate)
+    bank, judge = VoiceBank(model, voices), Judge(model.calibration, range(len(voices)), false_accept_rate)
     seconds = count.op("Cast", to=TensorProto.FLOAT) / FRAME_RATE
-    llr, rise = calibrated(bank.calibrator, model.meter, frames.slice(1, model.frontend.cepstral_size), scores, seconds)
-    rise = rise + _noise_rise(model, statistics, seconds)
-    talked_on = (seconds.op("Min", LONGEST_WINDOW_SECONDS) / rules.persistence_free_seconds).op("Log")
-    persistence = talked_on.op("Relu") * rules.recording_slope
+    llr, noise = fused(model.calibration.fusion, scores, seconds), _noise_rise(model, statistics, seconds)
+    dull = dullness(model.meter, frames.slice(1, model.frontend.cepstral_size))
     graph.output("llr", llr, [len(voices)])
-    graph.output("needed", rise + persistence + rivalry(rules, llr, len(voices)) + np.array(thresholds), [len(voices)])
+    graph.output("needed", needed(judge, bank.calibrator, llr, seconds, dull) + noise, [len(voices)])
     graph.output("scores", scores, [len(voices), len(model.systems)])
     scorer = graph.model("edgesv standalone scorer")
     facts = {
@@ -50,8 +48,8 @@ def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate:
         "frontend": dataclasses.asdict(model.frontend),
         "model_id": model.id,
         "false_accept_rate": false_accept_rate,
-        "threshold": max(thresholds),
-        "min_frames": round(rules.least_seconds * FRAME_RATE),
+        "threshold": max(judge.usual_thresholds(bank.calibrator, Look.RECORDING)),
+        "min_frames": round(policy.LEAST_SECONDS * FRAME_RATE),
     }
     helper.set_model_props(scorer, {key: json.dumps(value) for key, value in facts.items()})
     return scorer

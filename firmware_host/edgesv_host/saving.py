@@ -18,7 +18,9 @@ from edgesv.voices.quality import DROPPED_SECONDS, assess
 def destination_options(command: Callable[..., Any]) -> Callable[..., Any]:
     keep_help = "Without its audio, a voice must be enrolled again for each new model."
     command = click.option("--keep-audio/--no-keep-audio", default=True, help=keep_help)(command)
-    command = click.option("--force", is_flag=True, help="With --add: do not ask if it may be someone else.")(command)
+    command = click.option("--force", is_flag=True, help="Do not ask if it may be someone else, or two people.")(
+        command
+    )
     command = click.option("--replace", is_flag=True, help="Replace the voice of that name.")(command)
     return click.option("--add", is_flag=True, help="Extend the voice, from another day or room.")(command)
 
@@ -38,8 +40,6 @@ class Destination:
     def __post_init__(self) -> None:
         if self.add and self.replace:
             raise click.UsageError("choose --add or --replace, not both")
-        if self.force and not self.add:
-            raise click.UsageError("--force goes with --add; to replace a voice, use --replace")
         if self.add:
             voice = self.store.load(self.name)
             if self.phrase is None:
@@ -63,7 +63,11 @@ class Destination:
             return edgesv.enroll(self.name, clips, edgesv.Recorder.sample_rate, model=model, add_to=voice, **choices)
 
         if not self.add:
-            self.store.save(voice := build(None), replace=self.replace)
+            try:
+                voice = build(None)
+            except edgesv.DoubtfulVoiceError as doubt:
+                voice = _confirmed(doubt, "Enroll")
+            self.store.save(voice, replace=self.replace)
             return voice
         try:
             return self.store.update(self.name, build)
@@ -73,17 +77,22 @@ class Destination:
 
     def _add_if_confirmed(self, doubt: edgesv.DoubtfulVoiceError, earlier: edgesv.Voiceprint) -> edgesv.Voiceprint:
         """The store is not locked while it asks, so the voice may change meanwhile."""
-        if not (sys.stdin and sys.stdin.isatty()):
-            raise edgesv.DoubtfulVoiceError(f"{doubt}. If it is the same person, add --force")
-        if not click.confirm(f"Careful: {doubt}. Add it all the same?", err=True):
-            raise edgesv.EnrollmentError("not confirmed, so nothing was saved")
+        confirmed = _confirmed(doubt, "Add")
 
         def extended(voice: edgesv.Voiceprint) -> edgesv.Voiceprint:
             if voice.identity != earlier.identity or list(map(len, voice.clips)) != list(map(len, earlier.clips)):
                 raise edgesv.VoiceError(f"'{self.name}' changed meanwhile, so nothing was saved; try again")
-            return doubt.voice
+            return confirmed
 
         return self.store.update(self.name, extended)
+
+
+def _confirmed(doubt: edgesv.DoubtfulVoiceError, verb: str) -> edgesv.Voiceprint:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise edgesv.DoubtfulVoiceError(f"{doubt}. If it is all the same person, add --force")
+    if not click.confirm(f"Careful: {doubt}. {verb} it all the same?", err=True):
+        raise edgesv.EnrollmentError("not confirmed, so nothing was saved")
+    return doubt.voice
 
 
 def announce(voice: edgesv.Voiceprint, model: edgesv.Model, as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """What the linear and the RBF SVM share: the compressed background and the dual solution."""
 
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -12,17 +11,19 @@ S = TypeVar("S")
 
 
 class SvmScorer(VectorScorer[S]):
-    @cached_property
-    def _background_products(self) -> Array:
+    def background_products(self) -> Array:
         coordinates = self.parameters["coordinates"]
         products = coordinates @ coordinates.T
         np.fill_diagonal(products, np.maximum(products.diagonal(), self.parameters["energies"]))
         return products
 
+    def across(self, positives: Array) -> Array:
+        return (positives @ self.parameters["basis"].T) @ self.parameters["coordinates"].T
+
     def products(self, positives: Array) -> Array:
         """The inner products among the positives and then the background."""
-        across = (positives @ self.parameters["basis"].T) @ self.parameters["coordinates"].T
-        return np.block([[positives @ positives.T, across], [across.T, self._background_products]])
+        across = self.across(positives)
+        return np.block([[positives @ positives.T, across], [across.T, self.background_products()]])
 
     def background_sum(self, weights: Array) -> Array:
         return (weights @ self.parameters["coordinates"]) @ self.parameters["basis"]

@@ -1,1 +1,1 @@
-"""Fitting of fusions and thresholds in simulated homes."""
+"""Fitting of the fusion, the risk and every level, in simulated homes."""

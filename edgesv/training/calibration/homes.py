@@ -1,6 +1,8 @@
 """Simulated homes, where the owner and every impostor share a device, a room and its noise."""
 
 import dataclasses
+import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -52,24 +54,25 @@ class Home:
     seed: tuple[int, ...]
     as_recorded: bool
     bare_channel: bool = False
+    mixed: bool = False  # no two of its members share a group
 
-    @property
-    def alike(self) -> bool:
-        """The speakers are known to share sex and age."""
-        return len({speaker.group for speaker in self.members}) == 1 and bool(self.members[0].group)
+    def are_alike(self, first: str, second: str) -> bool | None:
+        """Do they share sex and age? None where that is not known."""
+        one, other = (next(member.group for member in self.members if member.name == name) for name in (first, second))
+        return one == other if one and other and not self.mixed else None
 
     def is_ordinary(self, augmenter: Augmenter) -> bool:
         """Its own device has no poor channel."""
-        scene = self._scenes(augmenter)[Place.SAME]
+        scene = self.scenes(augmenter)[Place.SAME]
         return not (scene and scene.channel)
 
     def enrollments(self, augmenter: Augmenter) -> Iterator[tuple[str, Array]]:
-        scene, rng = self._scenes(augmenter)[Place.SAME], np.random.default_rng([*self.seed, 1])
+        scene, rng = self.scenes(augmenter)[Place.SAME], np.random.default_rng([*self.seed, 1])
         for speaker, enrollment, _ in self._speech(augmenter.sample_rate):
             yield speaker.name, scene.record(rng, enrollment) if scene else enrollment
 
     def tests(self, augmenter: Augmenter, places: tuple[Place, ...] = tuple(Place)) -> Iterator[Clip]:
-        scenes, rate = self._scenes(augmenter), augmenter.sample_rate
+        scenes, rate = self.scenes(augmenter), augmenter.sample_rate
         for number, (speaker, _, rest) in enumerate(self._speech(rate)):
             for place in (place for place in places if place in scenes):
                 rng, scene = np.random.default_rng([*self.seed, 2, number, place]), scenes[place]
@@ -82,19 +85,31 @@ class Home:
                         samples = scene.record(rng, np.pad(samples, pauses))
                     yield Clip(speaker.name, place, seconds, samples)
 
+    def talk(self, rate: int) -> dict[str, Array]:
+        """What each member says in one sitting, apart from enrolling, as it was recorded."""
+        talk = {}
+        for speaker, _, (start, length) in self._spans(rate):
+            edges = np.clip(np.cumsum([0, *speaker.session_samples]), start, start + length)
+            longest = np.diff(edges).argmax()
+            talk[speaker.name] = speaker.audio(edges[longest], edges[longest + 1] - edges[longest])
+        return talk
+
     def _speech(self, rate: int) -> Iterator[tuple[Speaker, Array, Array]]:
-        """Enrollment audio, and audio that does not overlap it and so, given several sessions, is often of another."""
+        return ((who, who.audio(*enrollment), who.audio(*rest)) for who, enrollment, rest in self._spans(rate))
+
+    def _spans(self, rate: int) -> Iterator[tuple[Speaker, tuple[int, int], tuple[int, int]]]:
+        """The start and length of the enrollment, and of other audio, which is often of another session."""
         rng = np.random.default_rng([*self.seed, 3])
         for speaker in self.members:
             length = min(int(rng.choice(ENROLLMENT_SECONDS) * rate), speaker.samples // 2)
             wanted = min(int(3 * max(TEST_SECONDS[-1]) * rate), speaker.samples - length)
             first, second = np.sort(rng.integers(speaker.samples - length - wanted + 1, size=2))
             if rng.random() < 0.5:
-                yield speaker, speaker.audio(first, length), speaker.audio(second + length, wanted)
+                yield speaker, (first, length), (second + length, wanted)
             else:
-                yield speaker, speaker.audio(second + wanted, length), speaker.audio(first, wanted)
+                yield speaker, (second + wanted, length), (first, wanted)
 
-    def _scenes(self, augmenter: Augmenter) -> dict[Place, Scene | None]:
+    def scenes(self, augmenter: Augmenter) -> dict[Place, Scene | None]:
         if self.as_recorded:
             return {Place.SAME: None}
         rng, rate = np.random.default_rng([*self.seed, 0]), augmenter.sample_rate
@@ -136,24 +151,19 @@ def _harsh_channel(rng: np.random.Generator, rate: int) -> tuple[Effect, ...]:
     return (random_codec(rng, rate),) if kind < 0.35 else random_channel(rng, rate, real_codecs=True)
 
 
-def plan_homes(speakers: list[Speaker], rounds: int, seed: int) -> list[Home]:
-    """In each round every speaker lives in one home, with others of their group. The first round is as recorded."""
-    groups: dict[str, list[Speaker]] = {}
-    for speaker in speakers:
-        groups.setdefault(speaker.group, []).append(speaker)
-    loners = [members[0] for members in groups.values() if len(members) == 1]
-    pools = [members for members in (*groups.values(), loners) if len(members) > 1] or [speakers]
+def plan_homes(speakers: list[Speaker], rounds: int) -> list[Home]:
+    """In each round every speaker lives in one home, with both sexes of their kind. The first round is as recorded."""
+    kinds: dict[str, list[Speaker]] = {}
+    for speaker in sorted(speakers, key=lambda speaker: speaker.name):
+        kinds.setdefault(re.sub(r"^[fm]\b", "", speaker.group), []).append(speaker)
+    loners = [members[0] for members in kinds.values() if len(members) == 1]
+    pools = [members for members in (*kinds.values(), loners) if len(members) > 1] or [speakers]
     homes = []
-    for turn in range(rounds):
-        for number, pool in enumerate(pools):
-            order = np.random.default_rng([seed, turn, number]).permutation(len(pool))
-            for part, places in enumerate(np.array_split(order, -(-len(pool) // MEMBERS))):
-                homes.append(
-                    Home(
-                        [pool[i] for i in places],
-                        (seed, turn, number, part),
-                        not turn,
-                        (turn + 1) % BARE_CHANNEL_ROUND == 0,
-                    )
-                )
+    for turn, (number, pool) in itertools.product(range(rounds), enumerate(pools)):
+        shuffled = [pool[i] for i in np.random.default_rng([turn, number]).permutation(len(pool))]
+        # Dealt out in turn, so that each home has as many of either sex.
+        dealt, count = sorted(shuffled, key=lambda speaker: speaker.group), -(-len(pool) // MEMBERS)
+        for part, members in enumerate(dealt[first::count] for first in range(count)):
+            mixed = len({member.group for member in members}) == len(members)
+            homes.append(Home(members, (turn, number, part), not turn, (turn + 1) % BARE_CHANNEL_ROUND == 0, mixed))
     return homes

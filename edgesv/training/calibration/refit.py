@@ -14,9 +14,8 @@ from edgesv.model import bundle
 from edgesv.model.calibration import Calibration, ConfirmCalibration
 from edgesv.model.confirming import is_same_network
 from edgesv.model.download import locate
-from edgesv.model.noise_guard import NoiseGuard
 from edgesv.scoring.embedder import SpeakerNetwork
-from edgesv.training.calibration.fitting import calibrate, set_noise_guard
+from edgesv.training.calibration.fitting import calibrate
 from edgesv.training.calibration.homes import GOOD_SECONDS, LEAST_SECONDS
 from edgesv.training.pipeline import decode_corpus
 from edgesv.training.recipe import CalibrationSettings
@@ -35,7 +34,7 @@ def refit(
     augmenter: Augmenter,
     settings: CalibrationSettings,
     workers: Workers,
-    fused: bool = True,
+    fused: bool = False,
     sample: int | None = None,
 ) -> Calibration:
     rate, calibrations = source.architecture.frontend.sample_rate, source.calibrations
@@ -60,7 +59,5 @@ def refit(
             )
         for file in (name for name in bundle.FILES if (source.path / name).exists()):
             shutil.copyfile(source.path / file, draft / file)
-        bundle.seal(draft, source.manifest.architecture, dataclasses.replace(calibrations, noise_guard=NoiseGuard()))
-        fitted = calibrate(draft, path, speakers, augmenter, settings, 0, workers, fused)
-        set_noise_guard(draft, calibrations.noise_guard)
-        return fitted
+        bundle.seal(draft, source.manifest.architecture, calibrations)
+        return calibrate(draft, path, speakers, augmenter, settings, workers, fused)

@@ -81,8 +81,6 @@ class TrainableNetwork(nn.Module):
         first = tensors["weight0"]
         tensors["weight0"] = (first.view(len(first), -1, INPUT_CHANNELS) * self.get_buffer("input_gain")).flatten(1)
         tensors["pooled_gain"] = _folded_norm(self.pooled_norm)[0]
-        assert self.vector_norm.running_var is not None
-        tensors["projection"] = self.projection.weight / self.vector_norm.running_var.sqrt()[:, None]
         return {name: tensor.detach().contiguous().numpy().copy() for name, tensor in tensors.items()}
 
 

@@ -18,9 +18,8 @@ from edgesv_host.saving import Destination, announce, destination_options
 from edgesv_host.service import until_stopped
 from edgesv_host.watching import VoiceWatcher
 from edgesv_host.wyoming.history import KEPT_REQUESTS, History
-from edgesv_host.wyoming.rule import GATE_RATE, IDENTIFY_RATE
 from edgesv_host.wyoming.rulings import Ruling
-from edgesv_host.wyoming.strictness import Strictness
+from edgesv_host.wyoming.strictness import GATE_RATE, IDENTIFY_RATE, Strictness
 
 PAGE = "127.0.0.1:10380"
 

@@ -11,7 +11,7 @@ from wyoming.asr import Transcript
 from wyoming.error import Error
 from wyoming.event import Event
 
-from edgesv import EdgeSVError, Learner, Model
+from edgesv import Decision, EdgeSVError, Learner, Model, Result
 from edgesv.api.verification import Examination
 from edgesv.events import Reason
 from edgesv_host.watching import VoiceWatcher
@@ -19,7 +19,6 @@ from edgesv_host.wyoming.enrolling import EnrollmentDesk, Heard, Satellite
 from edgesv_host.wyoming.history import Entry, History
 from edgesv_host.wyoming.link import Address, Link, LinkError
 from edgesv_host.wyoming.request import RATE, Request
-from edgesv_host.wyoming.rule import Verdict
 from edgesv_host.wyoming.rulings import Ruling
 from edgesv_host.wyoming.sensor import SpeakerSensor
 from edgesv_host.wyoming.strictness import Strictness
@@ -86,8 +85,8 @@ class Proxy:
         await self.refresh()
         try:
             with closing(Request(self._examine)) as request:
-                verdict, transcript = await self._hear(client, first, request, whole=bool(enrollment))
-                samples = await request.samples(verdict.only)
+                result, transcript = await self._hear(client, first, request, whole=bool(enrollment))
+                samples = await request.samples(result.spans if result.others_spoke else ())
         except EdgeSVError as error:
             self.problem = str(error)
             raise
@@ -96,17 +95,17 @@ class Proxy:
             await enrollment.take(Heard(str(satellite), text, samples))
             await client.write(Transcript("").event())
             return
-        verdict = await self._unless_forgotten(verdict)
-        ruling = Ruling.of(verdict, self.identify or verdict.speaker is not None, str(satellite))
+        result = await self._unless_forgotten(result)
+        ruling = Ruling.of(result, self.identify or result.passed is not None, str(satellite))
         self.history.add(Entry(ruling, text, samples))
-        if self.learner and not verdict.only:
-            self.learner.hear(samples, RATE, speaker=verdict.speaker)
+        if self.learner and not result.others_spoke:
+            self.learner.hear(samples, RATE, speaker=result.passed)
         if self.sensor and ruling.passed:
             await self.sensor.show(ruling)
         self.on_ruling(ruling)
         await client.write(_labelled(transcript, ruling.speaker, self.tag) if ruling.passed else Transcript("").event())
 
-    async def _hear(self, client: Link, first: Event, request: Request, whole: bool) -> tuple[Verdict, Event]:
+    async def _hear(self, client: Link, first: Event, request: Request, whole: bool) -> tuple[Result, Event]:
         """With `whole`, no one's words are left out."""
         async with Transcription.open(self.upstream) as live:
             try:
@@ -114,10 +113,10 @@ class Proxy:
                     await self._forward(client, first, live, request)
             except TimeoutError as error:
                 raise LinkError(f"the request did not end within {REQUEST_SECONDS:.0f} s") from error
-            verdict = await request.verdict()
-            if whole or not verdict.only:
-                return dataclasses.replace(verdict, only=()), await live.transcript()
-        return verdict, await transcribe(self.upstream, live.settings, await request.samples(verdict.only))
+            result = await request.result()
+            if whole or not result.others_spoke:
+                return dataclasses.replace(result, others_spoke=False), await live.transcript()
+        return result, await transcribe(self.upstream, live.settings, await request.samples(result.spans))
 
     async def _forward(self, client: Link, event: Event | None, live: Transcription, request: Request) -> None:
         while event:
@@ -130,11 +129,11 @@ class Proxy:
             event = await client.read(STALL_SECONDS)
         raise LinkError("the client left in the middle of a request")
 
-    async def _unless_forgotten(self, verdict: Verdict) -> Verdict:
+    async def _unless_forgotten(self, result: Result) -> Result:
         await self.refresh()
-        if verdict.speaker is None or verdict.speaker in (voice.name for voice in self.watcher.voices):
-            return verdict
-        return Verdict(dataclasses.replace(verdict.result, reason=Reason.UNKNOWN_VOICE, nearest=None))
+        if result.passed is None or result.passed in (voice.name for voice in self.watcher.voices):
+            return result
+        return Result(Decision.REJECT, None, {}, result.speech_seconds, Reason.UNKNOWN_VOICE)
 
     def _examine(self, sample_rate: int) -> Examination:
         return Examination(self.watcher.voices, sample_rate, model=self.model, false_accept_rate=self.strictness.rate)

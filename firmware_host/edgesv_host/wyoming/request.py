@@ -14,7 +14,6 @@ from edgesv.arrays import Array
 from edgesv.audio.samples import Intake, check_sample_rate
 from edgesv.events import Reason
 from edgesv_host.pcm import PcmDecoder
-from edgesv_host.wyoming.rule import Verdict, judge
 
 RATE = Recorder.sample_rate
 MAX_SECONDS = 120
@@ -61,7 +60,7 @@ class Request:
         self._jobs.append(self._worker.submit(self._feed, samples))
         return samples
 
-    async def verdict(self) -> Verdict:
+    async def result(self) -> Result:
         return await asyncio.wrap_future(self._worker.submit(self._judge))
 
     async def samples(self, only: Sequence[tuple[float, float]] = ()) -> Array:
@@ -81,14 +80,12 @@ class Request:
         if self._examination:
             self._examination.feed(samples)
 
-    def _judge(self) -> Verdict:
+    def _judge(self) -> Result:
         for job in self._jobs:
             job.result()
         if self._examination:
-            return judge(self._examination)
-        return Verdict(
-            Result(Decision.UNDECIDED, None, {}, 0.0, Reason.POOR_AUDIO if self._format else Reason.NO_SPEECH)
-        )
+            return self._examination.finish()
+        return Result(Decision.UNDECIDED, None, {}, 0.0, Reason.POOR_AUDIO if self._format else Reason.NO_SPEECH)
 
     def _cut(self, only: Sequence[tuple[float, float]]) -> Array:
         audio = Intake(self._rate, RATE).convert(np.concatenate(self._audio))

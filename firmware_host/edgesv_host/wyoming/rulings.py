@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from edgesv_host.wyoming.rule import Verdict
+from edgesv import Result
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,10 @@ class Ruling:
     trimmed: bool  # someone else's words were left out
 
     @classmethod
-    def of(cls, verdict: Verdict, passed: bool, satellite: str) -> "Ruling":
-        result = verdict.result
+    def of(cls, result: Result, passed: bool, satellite: str) -> "Ruling":
         score = result.scores.get(result.nearest or "")
         return cls(
-            speaker=verdict.speaker,
+            speaker=result.passed,
             passed=passed,
             satellite=satellite,
             time=datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -33,7 +32,7 @@ class Ruling:
             score=None if score is None else round(score, 2),
             threshold=None if score is None or result.threshold is None else round(result.threshold, 2),
             speech_seconds=round(result.speech_seconds, 2),
-            trimmed=bool(verdict.only),
+            trimmed=result.others_spoke,
         )
 
     def __str__(self) -> str:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from edgesv import EdgeSVError, Model, Store, Voiceprint
+from edgesv.decide.judge import Judge
+from edgesv.model import policy
+from edgesv.model.calibration import Look
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import fit_to_model
 from edgesv.voices.quality import assess
 from edgesv.voices.voiceprint import AUDIO_RATE
 from edgesv_host.wyoming.page.editing import recording_key
 
-CLEAR_MARGIN = 3.0  # nats under the threshold, to leave room for short commands, whose scores scatter
 SHOWN_PAIRS = 15
 
 
@@ -49,16 +51,27 @@ def closest_pairs(voices: list[Voiceprint], model: Model, false_accept_rate: flo
     if len(voices) < 2:
         return []
     bank = VoiceBank(model, voices)
-    margins = np.array(bank.thresholds(false_accept_rate)) - bank.cross_scores
+    near, passing = (
+        Judge(model.deciding_calibration, range(len(bank)), rate)
+        for rate in (max(policy.HOLD_RATE, false_accept_rate), false_accept_rate)
+    )
+    margins = np.full((len(bank),) * 2, np.inf)
+    for talker in range(len(bank)):
+        if scores := bank.typical_scores(talker):
+            # As if the talker were not enrolled, since their own score would raise the others' thresholds.
+            scores.llr[talker] = model.deciding_calibration.usual_rival
+            margins[talker] = [-passing(scores, voice=voice).margin for voice in range(len(bank))]
+    clear = passing.levels[Look.RECORDING] - near.levels[Look.RECORDING]
     pairs = sorted(
-        (float(min(margins[i, j], margins[j, i])), sorted((bank.names[i], bank.names[j])))
+        (margin, sorted((bank.names[i], bank.names[j])))
         for i, j in combinations(range(len(bank)), 2)
+        if np.isfinite(margin := float(min(margins[i, j], margins[j, i])))
     )
     return [
         {
             "names": names,
             "margin": margin,
-            "grade": "good" if margin >= CLEAR_MARGIN else "fair" if margin > 0 else "poor",
+            "grade": "good" if margin > clear else "fair" if margin > 0 else "poor",
         }
         for margin, names in pairs[:SHOWN_PAIRS]
     ]

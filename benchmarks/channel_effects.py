@@ -1,29 +1,12 @@
-"""same-mic with both sides through one poor channel: python benchmarks/channels.py DATA [--confirm campplus]
+"""Poor channels for the scorecard. The calibration simulates the kinds of FAMILIAR, and none of the kinds of UNSEEN."""
 
-It needs ffmpeg. The calibration's own simulation has the kinds of FAMILIAR, and none of the kinds of UNSEEN.
-"""
-
-import dataclasses
 import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
-import click
 import numpy as np
-import soundfile
 import soxr
 
-import edgesv
-from common import markdown_table
-from edgesv.audio.files import read_audio
 from edgesv.corpus.acoustics import rms
-from edgesv.corpus.readers import read_corpus
-from edgesv.corpus.workers import start_workers
-from edgesv.evaluation.conditions import Condition
-from edgesv.evaluation.scoring import Experiment
-from edgesv.evaluation.summary import evaluate
-from edgesv.evaluation.trials import read_trials
 
 RATE = 16000
 RAW = f"-f f32le -ac 1 -ar {RATE}"
@@ -86,37 +69,3 @@ UNSEEN = {
     "Tremolo at 25 Hz": partial(filtered, "tremolo=f=25:d=0.9"),
     "Shifted by 120 Hz": partial(filtered, "afreqshift=shift=120"),
 }
-
-
-def through(channel, corpus, folder):
-    """A copy of the corpus. Each recording passes through by itself."""
-    copies = {u.path: folder / f"{u.path.stem}.wav" for u in corpus.utterances.values()}
-    for path, copy in copies.items():
-        soundfile.write(copy, np.clip(channel(read_audio(path, RATE)), -1, 1), RATE, "PCM_16")
-    utterances = {name: dataclasses.replace(u, path=copies[u.path]) for name, u in corpus.utterances.items()}
-    return dataclasses.replace(corpus, utterances=utterances)
-
-
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--model", type=Path)
-@click.option("--confirm")
-@click.option("--jobs", type=int)
-def main(data, model, confirm, jobs):
-    corpus = read_corpus(data / "speech/same-mic")
-    trials = read_trials(data / "speech/same-mic/trials-3s", corpus)
-    experiment, rows = Experiment(edgesv.load_model(model, confirm=confirm).spec(), Condition(), 0.01, True), {}
-    with start_workers(jobs) as workers, tempfile.TemporaryDirectory() as folder:
-        for name, channel in (FAMILIAR | UNSEEN).items():
-            found = evaluate(experiment, through(channel, corpus, Path(folder)), trials, workers, False).figures
-            rows[name] = found["eer"], found["false_accepts"], 100 - found["misses"], found["cllr"] - found["min_cllr"]
-            workers.say(f"{name}: {rows[name]}")
-    rows["Mean"] = np.mean(list(rows.values()), axis=0)
-    markdown_table(
-        ("Channel", "EER %", "Strangers in %", "Owners in %", "Cllr less minCllr"),
-        [(name, *map(format, row, (".1f", ".1f", ".0f", ".2f"))) for name, row in rows.items()],
-    )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,103 @@
+"""The only place where a score is compared with what it needs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from edgesv.events import Decision, Reason
+from edgesv.model import policy
+from edgesv.model.calibration import MATCHING, RIVALS, TEST_SECONDS, Calibration, Look, total
+from edgesv.voices.calibrator import Calibrator, Scores
+
+
+class Judgement(NamedTuple):
+    decision: Decision
+    reason: Reason | None
+    nearest: int | None = None
+    threshold: float | None = None
+    margin: float = -math.inf  # of that voice's score over the threshold; without enough speech it has none
+    scores: Sequence[float] = ()
+    plain: bool = False  # plainly someone else
+
+    @property
+    def passes(self) -> bool:
+        return self.decision == Decision.ACCEPT
+
+    def for_poor_audio(self) -> "Judgement":
+        return self._replace(decision=Decision.UNDECIDED, reason=Reason.POOR_AUDIO)
+
+
+NO_SPEECH = Judgement(Decision.UNDECIDED, Reason.NO_SPEECH)
+NO_VOICES = Judgement(Decision.REJECT, Reason.UNKNOWN_VOICE)
+
+
+class Judge:
+    """`household` has the place, among the scores, of each voice that may be accepted."""
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        household: Sequence[int],
+        false_accept_rate: float,
+        is_phrase: bool = False,
+    ) -> None:
+        self.calibration, self.household = calibration, household
+        self._least_seconds = policy.LEAST_PHRASE_SECONDS if is_phrase else policy.LEAST_SECONDS
+        self._enough_seconds = policy.LEAST_PHRASE_SECONDS if is_phrase else policy.ENOUGH_SECONDS
+        voices = max(1, len(household))
+        self.levels = {look: calibration.level(false_accept_rate, voices, look) for look in Look}
+        self._hold = min(calibration.level(policy.HOLD_RATE, voices), *self.levels.values())
+        self._plain = calibration.level(policy.PLAIN_RATE, voices)
+        self._slope = calibration.table(Look.RECORDING, voices).tail_slope
+        self._rival_terms = [(term.slope, term.knot) for term in calibration.risk if term.cue == RIVALS]
+
+    def __call__(
+        self, scores: Scores, look: Look = Look.RECORDING, tries: float = 1.0, voice: int | None = None
+    ) -> Judgement:
+        """Of that voice, or else of the best. The nth try gets the rate / n², so that all of them add up to little."""
+        return self._compare(scores, self.levels[look] + 2 * self._slope * math.log(tries), voice)
+
+    def holding(self, scores: Scores, voice: int | None = None) -> Judgement:
+        """At the lower level that keeps an acceptance."""
+        return self._compare(scores, self._hold, voice)
+
+    def usual_thresholds(self, calibrator: Calibrator, look: Look) -> list[float]:
+        """What each voice needs for a short, clear utterance that the others take for a stranger's."""
+        rise = total(self.calibration.risk, {TEST_SECONDS: math.log(policy.USUAL_SECONDS), MATCHING: 1.0})
+        rise += self._rival_risk(self.calibration.usual_rival) + self.levels[look]
+        return [float(rise + calibrator.risks[voice]) for voice in self.household]
+
+    def _rival_risk(self, rivals: float) -> float:
+        return sum(max(0.0, slope * (rivals - knot)) for slope, knot in self._rival_terms)
+
+    def _compare(self, scores: Scores, level: float, voice: int | None) -> Judgement:
+        llr, household = scores.llr, self.household
+        best = max(household, key=llr.__getitem__) if voice is None else voice
+        others = sum(llr[other] for other in household if other != best)
+        risk = scores.risk[best] + self._rival_risk(rivals(others, len(household), self.calibration.usual_rival))
+        threshold, seconds = level + risk, scores.seconds[best]
+        if seconds < self._least_seconds:
+            return Judgement(Decision.UNDECIDED, Reason.TOO_SHORT, best, threshold, scores=llr)
+        margin = llr[best] - threshold
+        if margin >= 0:
+            return Judgement(Decision.ACCEPT, None, best, threshold, margin, llr)
+        plain = llr[best] < min(self._plain + risk, 0)
+        refusal = Judgement(Decision.REJECT, Reason.UNKNOWN_VOICE, best, threshold, margin, llr, plain)
+        if not plain and seconds < self._enough_seconds:
+            return refusal._replace(decision=Decision.UNDECIDED, reason=Reason.TOO_SHORT)
+        return refusal
+
+
+def rivals(others: Any, voices: Any, usual: float) -> Any:
+    """The household's mean score, with a usual stranger's in place of the best voice's.
+
+    In an echoing room a stranger resembles all the voices. One who is unlike the others has fewer chances.
+    """
+    return (others + usual) / voices
+
+
+def explained(judgement: Judgement, scores: Scores) -> Judgement:
+    """With the audio as the reason for a refusal, where that is the likely cause. It is too slow for every look."""
+    if judgement.nearest is None or judgement.passes or judgement.plain or judgement.margin == -math.inf:
+        return judgement
+    return judgement.for_poor_audio() if scores.is_poor(judgement.nearest, -judgement.margin) else judgement
