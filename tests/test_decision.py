@@ -28,8 +28,8 @@ def calibration(request, model):
     return model.calibration if request.param == "alone" else known[request.param]
 
 
-def scores(*llr, seconds=2.0, risk=0.0):
-    return Scores(list(llr), [risk] * len(llr), [seconds] * len(llr), lambda *_: False)
+def scores(*llr, seconds=2.0, risk=0.0, clarity=0.0):
+    return Scores(list(llr), [risk] * len(llr), [seconds] * len(llr), [clarity] * len(llr), lambda *_: False)
 
 
 def needed(calibration, rate=0.01, others=(), **options):
@@ -80,6 +80,12 @@ def test_a_talker_who_resembles_the_whole_household_needs_more(calibration):
     assert needed(calibration, others=[usual + 3] * 3) > needed(calibration, others=[usual] * 3) + 0.5
 
 
+def test_an_unlike_partner_lowers_no_threshold_of_a_clear_voice(calibration):
+    couple = Judge(calibration, [0, 1], 0.01)
+    dull, clear = (couple(scores(20.0, -20.0, clarity=clarity)).threshold for clarity in (0, 1))
+    assert dull + 1 < clear == pytest.approx(needed(calibration))
+
+
 def test_only_the_household_can_be_named(calibration):
     assert Judge(calibration, [0, 2], 0.01)(scores(20.0, 30.0, -5.0)).nearest == 0
 
@@ -116,7 +122,7 @@ def test_near_misses_raise_the_threshold_and_silence_restores_it(model, ana):
     decider._judge = Judge(dataclasses.replace(calibration, levels=levels), [0], 0.01)
     decider._judge._slope = 0.5
     talk = np.concatenate([owner()[: 3 * RATE], hiss(1)])
-    (events,) = events_of(bank, [decider], np.concatenate([*[talk] * 4, hiss(40), talk]))
+    (events,) = events_of(bank, [decider], np.concatenate([*[talk] * 4, hiss(90), talk]))
     first, *_, last, rested = (event.threshold for event in events if event.kind == "speech_end")
     assert last > first + 0.5 and rested == pytest.approx(first, abs=0.2)
 

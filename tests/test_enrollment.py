@@ -236,6 +236,12 @@ def test_a_sound_that_is_played_before_each_take_is_dropped(model, ana):
     assert voice.speech_seconds == pytest.approx(ana.speech_seconds, abs=1.5)
 
 
+def test_a_recording_that_is_given_twice_is_kept_once(model, ana, caplog):
+    voice = edgesv.enroll("ana", [enrollment(), enrollment()], model=model)
+    np.testing.assert_equal(voice.arrays, ana.arrays)
+    assert "clip 2 is the same" in caplog.text
+
+
 def test_a_recording_that_the_voice_already_has_is_not_added_again(model, caplog):
     first, second = np.array_split(enrollment(), 2)
     voice = edgesv.enroll("ana", first, model=model)

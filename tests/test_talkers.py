@@ -272,6 +272,11 @@ def test_the_terminal_says_when_someone_else_talked_too(store, ana, tmp_path):
         assert "someone else talked too; ana from" in output.stdout
 
 
+def test_a_loose_rate_picks_no_stretch_out_of_a_lone_stranger(model, real):
+    voices = [edgesv.enroll(name, [real(name)[0]], model=model) for name in ("fcaw", "marh")]
+    assert not edgesv.verify(voices, real("fejs")[1][: 4 * RATE], false_accept_rate=0.25).others_spoke
+
+
 def test_a_lone_talkers_command_stays_whole(model, data):
     audio = read_audio(next((data / "speech" / "same-mic").rglob("mdms2-0.*")), RATE)
     voice = edgesv.enroll("owner", [audio[: 20 * RATE]], model=model)

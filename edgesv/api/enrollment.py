@@ -170,6 +170,10 @@ def _read_clips(
         labels.append(file_name(source) or f"clip {number}")
         clips.append(_read_clip(source, sample_rate, channel, model, room))
         room -= len(clips[-1])
+        if any(np.array_equal(clips[-1], earlier) for earlier in clips[:-1]):
+            logger.warning("%s is the same as an earlier recording, and is kept only once.", labels.pop())
+            clips.pop()
+            continue
         if on_progress:
             seconds += talking_seconds(clips[-1], model)
             on_progress(Progress(seconds))

@@ -67,10 +67,10 @@ def check_extendable(voice: Voiceprint) -> None:
         raise EnrollmentError(f"'{voice.name}' kept no audio to add to; enroll again with all the recordings")
 
 
-def doubt_about(voice: Voiceprint, hearing: Hearing, rate: float = policy.ADDITION_RATE) -> DoubtfulVoiceError | None:
+def doubt_about(voice: Voiceprint, hearing: Hearing) -> DoubtfulVoiceError | None:
     """It asks less than an acceptance does, because people add what was missed."""
     bank = VoiceBank(model := hearing.model, [voice])
-    recording = Recording(bank, Judge(model.deciding_calibration, [0], rate), policy.DOUBT_RATE)
+    recording = Recording(bank, Judge(model.deciding_calibration, [0], policy.ADDITION_RATE), policy.DOUBT_RATE)
     recording.write(clip_samples(hearing.joined(), model), ending=True)
     result = recording.result()
     if result and not result.others_spoke:

@@ -88,8 +88,7 @@ def enroll_phrase(
     _check_agreement(text, labels, clips, model)
     voice, phrase = add_to or graded_voice(name, hearing), build_phrase(name, clips, model)
     phrases = voice.phrases | {text: phrase if voice.clips else phrase.without_audio()}
-    # The same words, however often, say no more than a short window does.
-    doubt = doubt_about(add_to, hearing, policy.HOLD_RATE) if add_to and not force else None
+    doubt = doubt_about(add_to, hearing) if add_to and not force else None
     return dataclasses.replace(voice, phrases=phrases), doubt
 
 

@@ -47,25 +47,41 @@ class Judge:
         voices = max(1, len(household))
         self.levels = {look: calibration.level(false_accept_rate, voices, look) for look in Look}
         self._hold = min(calibration.level(policy.HOLD_RATE, voices), *self.levels.values())
+        self._sure = calibration.level(min(false_accept_rate, policy.CUT_RATE), voices)
         self._plain = calibration.level(policy.PLAIN_RATE, voices)
         self._slope = calibration.table(Look.RECORDING, voices).tail_slope
         self._rival_terms = [(term.slope, term.knot) for term in calibration.risk if term.cue == RIVALS]
+        # What one voice alone would need, above this household's level.
+        lead = calibration.level(false_accept_rate) - self.levels[Look.RECORDING]
+        self.alone = lead + self._rival_risk(calibration.usual_rival)
 
     def __call__(
         self, scores: Scores, look: Look = Look.RECORDING, tries: float = 1.0, voice: int | None = None
     ) -> Judgement:
         """Of that voice, or else of the best. The nth try gets the rate / n², so that all of them add up to little."""
-        return self._compare(scores, self.levels[look] + 2 * self._slope * math.log(tries), voice)
+        return self._compare(scores, self.levels[look] + self._price(tries), voice)
 
     def holding(self, scores: Scores, voice: int | None = None) -> Judgement:
         """At the lower level that keeps an acceptance."""
-        return self._compare(scores, self._hold, voice)
+        return self._compare(scores._replace(clarity=[0] * len(scores.llr)), self._hold, voice)
+
+    def is_sure(self, scores: Scores, tries: float = 1.0) -> bool:
+        """Does it pass at the rate for which the split was fitted, however loose this one is?"""
+        return self._compare(scores, self._sure + self._price(tries), None).passes
 
     def usual_thresholds(self, calibrator: Calibrator, look: Look) -> list[float]:
         """What each voice needs for a short, clear utterance that the others take for a stranger's."""
         rise = total(self.calibration.risk, {TEST_SECONDS: math.log(policy.USUAL_SECONDS), MATCHING: 1.0})
-        rise += self._rival_risk(self.calibration.usual_rival) + self.levels[look]
-        return [float(rise + calibrator.risks[voice]) for voice in self.household]
+        rise, usual = rise + self.levels[look], self.calibration.usual_rival
+        return [float(rise + calibrator.risks[v] + self._company(usual, calibrator.clarity[v])) for v in self.household]
+
+    def _price(self, tries: float) -> float:
+        return 2 * self._slope * math.log(tries)
+
+    def _company(self, rivals: float, clarity: float) -> float:
+        """Other voices show what a room does to all scores. They say nothing of a close microphone that is shared."""
+        risk = self._rival_risk(rivals)
+        return risk + clarity * max(0.0, self.alone - risk)
 
     def _rival_risk(self, rivals: float) -> float:
         return sum(max(0.0, slope * (rivals - knot)) for slope, knot in self._rival_terms)
@@ -74,7 +90,8 @@ class Judge:
         llr, household = scores.llr, self.household
         best = max(household, key=llr.__getitem__) if voice is None else voice
         others = sum(llr[other] for other in household if other != best)
-        risk = scores.risk[best] + self._rival_risk(rivals(others, len(household), self.calibration.usual_rival))
+        mean = rivals(others, len(household), self.calibration.usual_rival)
+        risk = scores.risk[best] + self._company(mean, scores.clarity[best])
         threshold, seconds = level + risk, scores.seconds[best]
         if seconds < self._least_seconds:
             return Judgement(Decision.UNDECIDED, Reason.TOO_SHORT, best, threshold, scores=llr)

@@ -60,7 +60,7 @@ class PhraseJudge:
             [one.risk[0] for one in each],
             [one.seconds[0] for one in each],
         )
-        scores = Scores(llr, risk, seconds, lambda voice, shortfall: each[voice].is_poor(0, shortfall))
+        scores = Scores(llr, risk, seconds, [0] * len(llr), lambda voice, shortfall: each[voice].is_poor(0, shortfall))
         judgement = explained(self._judge(scores), scores)
         best = judgement.nearest or 0
         start, end = np.round(origin + (takes[best].numbers[[0, -1]] + (0, 1)) / FRAME_RATE, 3).tolist()

@@ -24,7 +24,8 @@ TELEPHONE_NOTE = (
 )
 CLIPPED_NOTE = "The recording is heavily clipped. Lower the microphone's gain, or step back."
 DULL_NOTE = (
-    "The recording has more noise or echo than the enrollment. Come nearer, or add a recording from there to the voice."
+    "The recording has more noise or echo than the enrollment. "
+    "If it is the owner's, come nearer, or add a recording from there to the voice."
 )
 
 
@@ -99,12 +100,14 @@ class Recording:
 
 
 def split_and_judge(talk: Talk, judge: Judge, rate: float = policy.CUT_RATE) -> tuple[Array, Array, Judgement]:
-    """A Split, and the judgement of its own blocks. What fails with or without the rest stays whole."""
+    """A Split, and the judgement of its own blocks.
+
+    Picking a stranger's best moments is a second try, so a cut stands only where a voice is surely present.
+    """
     own, alike = split(talk, judge.household, rate)
-    judgement = judge(talk.speech(own).scores)
-    if judgement.passes or (whole := judge(talk.speech().scores)).passes:
-        return own, alike, judgement
-    return talk.all, ~talk.all, whole
+    if not own.all() and not (judge.is_sure(talk.speech(own).scores, tries=2) or judge.is_sure(talk.speech().scores)):
+        own, alike = talk.all, ~talk.all
+    return own, alike, judge(talk.speech(own).scores)
 
 
 def with_cause(judgement: Judgement, speech: Speech, talk: Talk) -> tuple[Judgement, str | None]:

@@ -7,7 +7,7 @@ from edgesv.arrays import Array
 from edgesv.decide.claims import Claims
 from edgesv.decide.following import LONG, MIDDLE, SHORT, WINDOW_BLOCKS, Follower, Moment, Start
 from edgesv.decide.judge import NO_SPEECH, NO_VOICES, Judge, Judgement
-from edgesv.decide.recording import with_cause
+from edgesv.decide.recording import split_and_judge, with_cause
 from edgesv.decide.schedule import Schedule
 from edgesv.decide.speech import Talk
 from edgesv.decide.split import split
@@ -145,7 +145,7 @@ class Decider:
         own, alike = talk.all, ~talk.all
         # Speech that never came near a voice, and fails as a whole, has no part worth searching for.
         if self._blocks_since_near < math.inf or self._judge.holding(talk.speech().scores).passes:
-            own, alike = split(talk, self._judge.household)
+            own, alike, _ = split_and_judge(talk, self._judge)
         if own[-1] and not now.last:
             return []
         judgement = self._judged(talk.speech(own).scores, Look.FINAL)

@@ -130,11 +130,16 @@ class Calibration:
     ordinary: Ordinary = Ordinary()
     risk: tuple[Term, ...] = ()
     usual_rival: float = bounded(0.0, -1e3, 1e3)  # what a stranger scores
+    # A voice is wholly clear up to the first dullness, and not at all from the second.
+    clear_voices: tuple[float, ...] = bounded((), -1e3, 1e3)
     levels: dict[str, tuple[Levels, ...]] = field(default_factory=dict)  # by Look, for ever larger households
     safety_margin: float = bounded(0.0, 0, 20)
     telephone_band: bool = False  # it was fitted on such audio too
     split: Check = Check()  # of a recording, between an enrolled voice and someone else
     second_voice: Check = Check()  # of an enrollment
+
+    def __post_init__(self) -> None:
+        _check_lengths(self.clear_voices or (0, 0), (0, 0))
 
     def table(self, look: Look, voices: int = 1) -> Levels:
         return next((table for table in reversed(self.levels.get(look, ())) if table.voices <= voices), Levels())

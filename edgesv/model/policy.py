@@ -19,9 +19,9 @@ PATIENCE_SECONDS = 6.0  # a program that waits for an answer gets "reject" after
 AFTER_SECONDS = 0.8  # of others' speech, before a turn counts as over. Less may be a weak word.
 HELD_SECONDS = 5.0  # the most that a Gate holds back while in doubt; with a short window, it fits the longest
 LEAD_SECONDS = 0.3  # of audio: speech starts a little before it is detected
-TRY_SECONDS = 3.0  # a near miss and its repeat make one try. More such speech shares the rate.
+TRY_SECONDS = 2.5  # a near miss and its repeat make one try. More such speech shares the rate.
 MOST_TRIED_SECONDS = 30.0  # so that a television which resembles the owner cannot lock them out for good
-TRY_HALF_LIFE_SECONDS = 3.0  # of anything else, silence too: a pause for breath is no fresh start
+TRY_HALF_LIFE_SECONDS = 15.0  # of anything else, silence too: a pause for breath is no fresh start
 
 # Two talkers.
 SECTION_SECONDS = 20.0  # searched at a time, which bounds memory
@@ -46,7 +46,7 @@ ENROLLMENT_WEIGHT_SECONDS = 5.0  # the enrollment counts as so much learned spee
 # Shares of strangers who would pass.
 HOLD_RATE = 0.15  # an acceptance lasts while the short window passes at this
 PLAIN_RATE = 0.75  # what fails even this is plainly someone else
-ADDITION_RATE = 0.05  # a recording to add is asked about unless it passes at this
+ADDITION_RATE = 0.1  # a recording to add is asked about unless it passes at this
 LESSON_RATE = 0.005  # an utterance teaches only if it passes at this,
 REVIEW_RATES = (0.002, 0.02)  # and if its talker's median passes at the first for each utterance, up to the second
 

@@ -32,6 +32,7 @@ class Scores(NamedTuple):
     llr: list[float]
     risk: list[float]  # how much higher than at best a stranger would score
     seconds: list[float]
+    clarity: Sequence[float]  # of the voice's enrollment, from 0 to 1
     is_poor: Callable[[int, float], bool]  # is the audio the likely cause, if that voice falls so far short?
 
 
@@ -50,6 +51,9 @@ class Calibrator:
         self.oddness: Array = cues.get(ODDNESS, 0 * barred)
         self._channel_risks = barred + total(calibration.risk, {ODDNESS: self.oddness})
         self.dullness = np.array([dullness(voice) for voice in voices])
+        edges = calibration.clear_voices
+        known = np.nan_to_num(self.dullness, nan=-1e3)
+        self.clarity: list[float] = (np.interp(known, edges, (1, 0)) if edges else 0 * known).tolist()
         # Windows nearly always hold a whole number of blocks, so the same few amounts come up again and again.
         self._at = lru_cache(maxsize=64)(partial(_for_amounts, calibration))
 
@@ -65,7 +69,7 @@ class Calibrator:
         risks += total(self.calibration.risk, {MATCHING: self.matching(windows)})
         rows = zip(self.llr(windows).tolist(), risks.tolist(), seconds, strict=True)
         return [
-            Scores(llr, risk, [amount] * len(llr), partial(self._is_poor, windows, window))
+            Scores(llr, risk, [amount] * len(llr), self.clarity, partial(self._is_poor, windows, window))
             for window, (llr, risk, amount) in enumerate(rows)
         ]
 

@@ -23,9 +23,11 @@ def needed(judge: Judge, calibrator: Calibrator, llr: Value, seconds: Value, dul
     others = rivals(llr.sum(0, keep=True) - llr, len(judge.household), calibration.usual_rival)
     duller = (dullness - np.nan_to_num(calibrator.dullness, nan=1e3)).op("Relu") / DULLER_NATS
     cues = {TEST_SECONDS: seconds.op("Log"), RIVALS: others, MATCHING: (duller * duller).op("Neg").op("Exp")}
+    rises = dict.fromkeys(cues, llr * 0.0)
     for term in (term for term in calibration.risk if term.cue in cues):
-        result = result + ((cues[term.cue] - term.knot) * term.slope).op("Relu")
-    return result
+        rises[term.cue] = rises[term.cue] + ((cues[term.cue] - term.knot) * term.slope).op("Relu")
+    shortfall = (rises[RIVALS] - judge.alone).op("Neg").op("Relu") * np.array(calibrator.clarity)
+    return result + shortfall + rises[RIVALS] + rises[TEST_SECONDS] + rises[MATCHING]
 
 
 def dullness(meter: ConditionMeter, spectra: Value) -> Value:

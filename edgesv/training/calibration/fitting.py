@@ -16,7 +16,7 @@ from edgesv.training.calibration.channels import with_channel_directions
 from edgesv.training.calibration.fusion import fit_fusion
 from edgesv.training.calibration.homes import plan_homes
 from edgesv.training.calibration.levels import HOUSEHOLDS, close_calls, levels_of
-from edgesv.training.calibration.risk import fit_risk, with_oddness
+from edgesv.training.calibration.risk import fit_risk, with_clear_voices, with_oddness
 from edgesv.training.calibration.talkers import fit_talker_check, scenes
 from edgesv.training.calibration.trials import Trials, gather, likely_pairs, visit
 from edgesv.training.recipe import CalibrationSettings
@@ -53,7 +53,7 @@ def calibrate(
     tasks = [(model.spec(), found, likely, augmenter) for found in visits]
     levels = levels_of([call for calls in workers.map("levels", close_calls, tasks) for call in calls])
     fitted = with_oddness(dataclasses.replace(fitted, levels=levels, safety_margin=settings.safety_margin), trials)
-    return _resealed(model, fitted).deciding_calibration
+    return _resealed(model, with_clear_voices(fitted, trials)).deciding_calibration
 
 
 def amend(draft: Path, **parts: Any) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 
 from edgesv.corpus.scenes import Augmenter
 from edgesv.decide.judge import Judge
-from edgesv.decide.recording import talk_of
-from edgesv.decide.split import split
+from edgesv.decide.recording import split_and_judge, talk_of
 from edgesv.decide.stream import Decider, events_of
 from edgesv.model.calibration import Levels, Look
 from edgesv.model.loading import ModelSpec
@@ -37,7 +36,7 @@ def close_calls(spec: ModelSpec, found: Visit, likely: set[tuple[str, str]], aug
         events_of(bank, deciders, clip.samples)
         for home, decider in zip(homes, deciders, strict=True):
             judge = Judge(bank.model.deciding_calibration, home, ANY_RATE)
-            margins = decider.closest | {Look.RECORDING: judge(talk.speech(split(talk, home).own).scores).margin}
+            margins = decider.closest | {Look.RECORDING: split_and_judge(talk, judge)[2].margin}
             calls += [(look, len(home), margin + judge.levels[look]) for look, margin in margins.items()]
     return [call for call in calls if math.isfinite(call[2])]
 

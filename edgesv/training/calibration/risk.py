@@ -43,13 +43,21 @@ def fit_risk(trials: Trials, fusion: Fusion, sizes: Sequence[int]) -> Calibratio
     margins = scores - total(risk, cues)
     levels = tuple(fit_levels(margins[counts == size], voices=size) for size in sizes if size in counts)
     telephone_band = bool((trials.voice.get("treble", np.zeros(1)) < TELEPHONE_TREBLE).any())
-    return Calibration(fusion, ordinary, risk, usual, {Look.RECORDING: levels}, telephone_band=telephone_band)
+    return Calibration(fusion, ordinary, risk, usual, (), {Look.RECORDING: levels}, telephone_band=telephone_band)
 
 
 def margins_alone(trials: Trials, calibration: Calibration) -> Array:
     """Each trial's score less its risk, for a household of one."""
     cues = _cues(trials, calibration.ordinary) | {named.RIVALS: calibration.usual_rival}
     return _llr(trials, calibration.fusion) - trials.noise_rises - total(calibration.risk, cues)
+
+
+def with_clear_voices(calibration: Calibration, trials: Trials) -> Calibration:
+    """The clearest quarter of ordinary voices may share a real microphone more closely than any simulated one."""
+    if not calibration.ordinary.names or not trials.ordinary.any():
+        return calibration
+    voices = np.unique(_cues(trials, calibration.ordinary)[named.DULLNESS][trials.ordinary])
+    return dataclasses.replace(calibration, clear_voices=rounded(np.percentile(voices, (25, 50))))
 
 
 def with_oddness(calibration: Calibration, trials: Trials) -> Calibration:

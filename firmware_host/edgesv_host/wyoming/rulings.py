@@ -18,6 +18,7 @@ class Ruling:
     threshold: float | None
     speech_seconds: float
     trimmed: bool  # someone else's words were left out
+    note: str | None  # what about the audio stood in the way
 
     @classmethod
     def of(cls, result: Result, passed: bool, satellite: str) -> "Ruling":
@@ -33,6 +34,7 @@ class Ruling:
             threshold=None if score is None or result.threshold is None else round(result.threshold, 2),
             speech_seconds=round(result.speech_seconds, 2),
             trimmed=result.others_spoke,
+            note=result.note,
         )
 
     def __str__(self) -> str:

@@ -36,7 +36,7 @@ function claim(request, names) {
 
 export function requestCard(request, names, severalPorts) {
   const [grade, outcome] = request.speaker ? ["good", "Passed"] : request.passed ? ["fair", "Passed"] : ["poor", "Blocked"];
-  const why = request.trimmed ? "Someone else spoke too; their words were left out." : REASONS[request.reason];
+  const why = request.trimmed ? "Someone else spoke too; their words were left out." : request.note ?? REASONS[request.reason];
   const facts = [new Date(request.time).toLocaleTimeString(), `${request.speech_seconds.toFixed(1)} s of speech`];
   if (severalPorts) facts.push(request.satellite);
   const claimable = !request.added_to && names.length > 0 && request.speech_seconds > 0;
