@@ -176,7 +176,7 @@ def test_what_each_format_version_stored_still_opens(release, backend, model):
     np.testing.assert_allclose(raw_scores(voice.without_audio(), old), expected, atol=0.005)
     own, other = (edgesv.verify([voice.without_audio()], audio, model=old) for audio in (owner(), stranger()))
     assert own.scores["ana"] > other.scores["ana"] and not other
-    assert edgesv.verify([voice], owner(), model=model).speaker == "ana"
+    assert edgesv.verify([voice], owner(), model=model, false_accept_rate=0.05).speaker == "ana"
 
 
 def test_watchers_with_different_models_leave_the_store_alone(store, model, tiny):

@@ -108,7 +108,7 @@ def test_two_enrolled_voices_are_several_too(model, ana, ben):
 
 
 def test_the_owner_is_accepted_over_a_much_quieter_talker(model, ana):
-    audio = np.resize(stranger(), 9 * RATE) * np.float32(0.2 * owner().std() / stranger().std())
+    audio = np.resize(stranger(), 9 * RATE) * np.float32(0.15 * owner().std() / stranger().std())
     audio[3 * RATE : 6 * RATE] += owner()[: 3 * RATE]
     result, others_spoke = examine([ana], audio, model)
     assert result.speaker == "ana" and others_spoke

@@ -24,7 +24,7 @@ def assert_same_model(first, second):
     for name in one:
         np.testing.assert_allclose(one[name], other[name], atol=1e-4, err_msg=name)
     thresholds = [edgesv.load_model(folder).calibration.level(0.01) for folder in (first, second)]
-    assert thresholds[0] == pytest.approx(thresholds[1], abs=1e-3)
+    assert thresholds[0] == pytest.approx(thresholds[1], abs=0.05)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -62,8 +62,8 @@ def serve(store, model, monkeypatch):
         ([(1, 2)], False, False, "1 2 3 4", "ana", 1),
         ([(1, 2), (3, 4)], True, False, "2 4", "ana", 2),
         ([(1, 2)], True, True, "2", "ana", 2),
-        ([], True, False, "", None, 1),
-        ([], True, True, "1 2 3 4", None, 1),
+        ([], False, False, "", None, 1),
+        ([], False, True, "1 2 3 4", None, 1),
     ],
 )
 def test_only_vouched_stretches_count(serve, spans, others_spoke, identify, text, speaker, requests):

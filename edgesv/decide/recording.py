@@ -88,7 +88,8 @@ class Recording:
         own, voice = talk.all, None
         if judge := self._judge:
             # Each section has its chance of a wrong cut, so later ones get ever less of the rate.
-            own, alike, judgement = split_and_judge(talk, judge, self._cut_rate / self._sections**2)
+            rate, has_spoken = self._cut_rate / self._sections**2, any(key is not None for key in self._shares)
+            own, alike, judgement = split_and_judge(talk, judge, rate, has_spoken)
             self._others_spoke |= not own.all()
             self._several |= bool(alike.any())
             voice = judgement.nearest if judge.holding(talk.speech(own).scores).passes else None
@@ -99,14 +100,19 @@ class Recording:
             self._ring.blocks.popleft()
 
 
-def split_and_judge(talk: Talk, judge: Judge, rate: float = policy.CUT_RATE) -> tuple[Array, Array, Judgement]:
+def split_and_judge(
+    talk: Talk, judge: Judge, rate: float = policy.CUT_RATE, has_spoken: bool = False
+) -> tuple[Array, Array, Judgement]:
     """A Split, and the judgement of its own blocks.
 
-    Picking a stranger's best moments is a second try, so a cut stands only where a voice is surely present.
+    Picking a stranger's best moments is a second try, so a cut stands only where a voice is surely present, or
+    `has_spoken` in an earlier section, to whose speech this would be added.
     """
     own, alike = split(talk, judge.household, rate)
-    if not own.all() and not (judge.is_sure(talk.speech(own).scores, tries=2) or judge.is_sure(talk.speech().scores)):
-        own, alike = talk.all, ~talk.all
+    if not own.all() and not judge.is_sure(talk.speech(own).scores, tries=2):
+        whole = talk.speech().scores
+        if not (judge.holding(whole).passes if has_spoken else judge.is_sure(whole)):
+            own, alike = talk.all, ~talk.all
     return own, alike, judge(talk.speech(own).scores)
 
 

@@ -22,6 +22,8 @@ from edgesv.voices.calibrator import Scores
 class Decider:
     """About one household. Times are those of the moments."""
 
+    _has_heard: bool
+
     def __init__(self, bank: VoiceBank, false_accept_rate: float, household: Sequence[int] | None = None) -> None:
         self._rate = false_accept_rate
         self.speaker: int | None = None
