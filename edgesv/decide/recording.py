@@ -94,7 +94,8 @@ class Recording:
             self._several |= bool(alike.any())
             voice = judgement.nearest if judge.holding(talk.speech(own).scores).passes else None
         self._energies[voice] += talk.energies @ own
-        speech, is_only = talk.speech(own), self._sections == 1 and count == len(self._ring.blocks)
+        speech = talk.speech(own)
+        is_only = self._sections == 1 and count == len(self._ring.blocks)
         self._shares[voice] = speech if is_only else speech.plus(self._shares.get(voice))
         for _ in range(count):
             self._ring.blocks.popleft()

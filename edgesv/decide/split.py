@@ -38,7 +38,9 @@ def split(talk: Talk, household: Sequence[int] | None, rate: float = policy.CUT_
     own, alike = talk.all.copy(), ~talk.all
     while found := _confirmed(talk.only(own), household, rate):
         alike[own] = ~found.own & (found.cues["louder"] < policy.QUIETER_DECIBELS)
-        own[own], rate = found.own, max(rate, policy.DOUBT_RATE) if household else rate
+        own[own] = found.own
+        if household:
+            rate = max(rate, policy.DOUBT_RATE)
     return Split(own, alike)
 
 

@@ -54,7 +54,7 @@ REVIEW_RATES = (0.002, 0.02)  # and if its talker's median passes at the first f
 CUT_RATE = 0.01  # of recordings
 DOUBT_RATE = 0.05  # where there is other cause to look, or a cut only leads to a question
 SUSPICION_RATE = 0.35  # for finding where a lost speaker stopped, and for asking the confirming network
-ENROLLMENT_RATE = 0.01  # for each of: a second voice, and sound that is not speech
+ENROLLMENT_RATE = 0.01  # of enrollments, for being taken for sound that is not speech
 
 
 def blocks_in(seconds: float) -> int:

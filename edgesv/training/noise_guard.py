@@ -41,6 +41,10 @@ def fit_noise_guard(
     return NoiseGuard({system.name: row for system, row in zip(systems, rounded, strict=True)}, bias)
 
 
+def some_talk(rng: np.random.Generator, speaker: Speaker, length: int) -> Array:
+    return speaker.audio(int(rng.integers(max(1, speaker.samples - length))), length)
+
+
 def example_tasks(
     model: Model, speakers: list[Speaker], augmenter: Augmenter, clips: int, seed: int
 ) -> list[tuple[ModelSpec, list[Speaker], Augmenter, tuple[int, int]]]:
@@ -67,7 +71,7 @@ def _examples(
     model, rng, found = spec.load(), np.random.default_rng(seed), []
     for speaker in speakers:
         length = int(rng.uniform(0.8, 3.5) * model.sample_rate)
-        talk = speaker.audio(int(rng.integers(max(1, speaker.samples - length))), length)
+        talk = some_talk(rng, speaker, length)
         scene = augmenter.scene(rng, 0.6, (3, 30), 0.3)
         for samples in (talk, *(_noise(rng, augmenter, length) for _ in range(NOISES_PER_CLIP))):
             frames = hear_speech(model.frontend, model.frontend_parameters, scene.record(rng, samples)).frames

@@ -13,7 +13,7 @@ from edgesv.corpus.workers import Workers
 from edgesv.model.calibration import Check, Term, total
 from edgesv.model.loading import Model, ModelSpec
 from edgesv.training.calibration.terms import fit_levels, rounded
-from edgesv.training.noise_guard import example_tasks
+from edgesv.training.noise_guard import example_tasks, some_talk
 from edgesv.voices.hearing import hear
 from edgesv.voices.voiceprint import AUDIO_RATE
 from edgesv.voices.voicing import voicing
@@ -44,8 +44,7 @@ def _examples(
 ) -> list[dict[str, float]]:
     model, rng, found = spec.load(), np.random.default_rng(seed), []
     for speaker in speakers:
-        length = int(rng.uniform(4, 12) * model.sample_rate)
-        talk = speaker.audio(int(rng.integers(max(1, speaker.samples - length))), length)
+        talk = some_talk(rng, speaker, int(rng.uniform(4, 12) * model.sample_rate))
         heard = augmenter.scene(rng, 0.6, (18, 50), 0.2).record(rng, talk / 4)
         found.append(voicing(hear([to_clip(Intake(model.sample_rate, AUDIO_RATE).convert(heard))], model)))
     return list(filter(None, found))

@@ -43,7 +43,7 @@ def fit_risk(trials: Trials, fusion: Fusion, sizes: Sequence[int]) -> Calibratio
     margins = scores - total(risk, cues)
     levels = tuple(fit_levels(margins[counts == size], voices=size) for size in sizes if size in counts)
     telephone_band = bool((trials.voice.get("treble", np.zeros(1)) < TELEPHONE_TREBLE).any())
-    return Calibration(fusion, ordinary, risk, usual, (), {Look.RECORDING: levels}, telephone_band=telephone_band)
+    return Calibration(fusion, ordinary, risk, usual, levels={Look.RECORDING: levels}, telephone_band=telephone_band)
 
 
 def margins_alone(trials: Trials, calibration: Calibration) -> Array:
