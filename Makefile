@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The tested Python where it is installed. A Raspberry Pi has an older one.
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 DATA ?= ../shared/data
 BIN = .venv/bin
 
@@ -8,7 +9,7 @@ demo: .venv/base
 	$(BIN)/edgesv demo
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -45,5 +46,5 @@ PINS = firmware_host/addon/constraints.txt
 	touch $@
 
 .venv/network: .venv/base
-	$(BIN)/pip install --quiet --editable '.[network,confirm]' torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[network,confirm]'
 	touch $@

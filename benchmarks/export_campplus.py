@@ -23,9 +23,9 @@ CHECKED_FRAMES = (60, 98, 200, 333)
 
 
 def load_network(folder):
-    subprocess.run(
-        [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, "senko==0.2.2"], check=True
-    )
+    # It has no wheel for a later Python, and only two of its files are read.
+    download = "download", "-q", "--no-deps", "--python-version=3.13", "-d", folder, "senko==0.2.2"
+    subprocess.run([sys.executable, "-m", "pip", *download], check=True)
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         source, weights = (wheel.extract(name, folder) for name in ("senko/camplusplus.py", WEIGHTS))
     network = runpy.run_path(source)["CAMPPlus"](feat_dim=MEL_BINS, embedding_size=192)

@@ -3,9 +3,7 @@
 import dataclasses
 import difflib
 import typing
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 def bounded(default: Any, low: float, high: float) -> Any:
@@ -13,7 +11,7 @@ def bounded(default: Any, low: float, high: float) -> Any:
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
-def from_table(kind: type[T], table: Any, where: str) -> T:
+def from_table[T](kind: type[T], table: Any, where: str) -> T:
     """Build the dataclass `kind`. Raises ValueError, naming the key, for anything unknown, mistyped or absurd."""
     if not isinstance(table, dict):
         raise ValueError(f"{where} must be a table")

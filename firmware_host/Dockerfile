@@ -1,5 +1,5 @@
 # The Wyoming proxy. From the project's folder: docker build -f firmware_host/Dockerfile -t edgesv .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 RUN --mount=type=bind,target=/source \
     PIP_CONSTRAINT=/source/firmware_host/addon/constraints.txt pip install --no-cache-dir '/source[wyoming,confirm,formats]'

@@ -33,5 +33,7 @@ def test_each_package_of_the_image_is_pinned_to_the_tested_version():
 
 @pytest.mark.parametrize("folder", ["", "addon"])
 def test_the_images_install_through_the_pins(folder):
-    (install,) = (line for line in (ROOT / "firmware_host" / folder / "Dockerfile").open() if "pip install" in line)
+    lines = (ROOT / "firmware_host" / folder / "Dockerfile").read_text().splitlines()
+    (install,) = (line for line in lines if "pip install" in line)
+    assert f"FROM python:{(ROOT / '.python-version').read_text().strip()}-slim" in lines
     assert "PIP_CONSTRAINT=" in install and PINS.name in install and INSTALLED[0].removeprefix("edgesv") in install

@@ -67,7 +67,7 @@ class Augmenter:
     def with_talkers(self, speakers: Sequence[Speaker], seed: int) -> "Augmenter":
         """The same, able to make babble from these speakers."""
         rng = np.random.default_rng(seed)
-        chosen = rng.permutation(len(speakers))[:TALKERS]
+        chosen = rng.permutation(len(speakers))[:TALKERS].tolist()
         return replace(self, talkers=[speakers[i].speech_excerpt(rng, 6 * self.sample_rate) for i in chosen])
 
     def room(self, rng: np.random.Generator) -> Array:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -14,8 +14,6 @@ from threadpoolctl import threadpool_limits
 from edgesv.arrays import Arrays
 from edgesv.errors import EdgeSVError, require
 
-T = TypeVar("T")
-
 
 class Workers:
     """An ordered map. Results come back in the order of the tasks, so sums do not depend on who did the work."""
@@ -23,7 +21,7 @@ class Workers:
     def __init__(self, parallel: joblib.Parallel, progress: Progress, jobs: int) -> None:
         self._parallel, self._progress, self.jobs = parallel, progress, jobs
 
-    def map(self, label: str, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+    def map[T](self, label: str, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
         # A few tasks at a time, so that finished results cannot pile up in memory.
         batch = 8 * self.jobs
         with self.bar(label, len(tasks)) as advance:
@@ -52,7 +50,7 @@ class Workers:
         self._progress.console.print(message, markup=False, highlight=False, soft_wrap=True)
 
 
-def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+def _on_one_thread[T](function: Callable[..., T], *arguments: Any) -> T:
     with threadpool_limits(1):
         return function(*arguments)
 

@@ -15,7 +15,8 @@ def spans_of(numbers: Array, margin: float, chosen: Array | None = None) -> list
     rows = np.arange(len(numbers)) if chosen is None else np.flatnonzero(chosen)
     breaks = np.flatnonzero((np.diff(rows) > 1) | (np.diff(numbers[rows]) > PAUSE_FRAMES)) + 1
     room = np.full(len(numbers) + 1, round(margin * FRAME_RATE))
-    room[1:-1] = np.minimum(room[1:-1], (np.diff(numbers) - 1) // 2)
+    halfway: Array = (np.diff(numbers) - 1) // 2
+    room[1:-1] = halfway.clip(max=room[0])
     edges = [(run[0], run[-1]) for run in np.split(rows, breaks) if len(run)]
     frames = [(max(0, numbers[a] - room[a]), numbers[z] + 1 + room[z + 1]) for a, z in edges]
     return [(int(start) / FRAME_RATE, int(stop) / FRAME_RATE) for start, stop in frames]

@@ -24,7 +24,8 @@ def recurring(clips: Sequence[Array], speech: Sequence[Array]) -> list[Array]:
     ticks, shared = round(policy.RECURRING_SECONDS * FRAME_RATE), 1 / (1 + 10 ** (-policy.RECURRING_DECIBELS / 10))
     length, found, size = ticks * STEP, np.zeros(len(spoken), bool), 1 << len(sound).bit_length()
     totals = np.concatenate([[0], np.cumsum(np.square(sound), dtype=np.float64)])
-    norms = np.sqrt(np.maximum(totals[length:] - totals[:-length], 1e-9 * totals[-1])).astype(np.float32) + 1e-3
+    energies: Array = totals[length:] - totals[:-length]
+    norms = np.sqrt(energies.clip(min=1e-9 * totals[-1])).astype(np.float32) + 1e-3
     spectrum = np.fft.rfft(sound, size)
     for tick in range(0, len(spoken) - ticks + 1, ticks // 3):
         at = tick * STEP

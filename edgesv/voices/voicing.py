@@ -44,7 +44,8 @@ def voicing(hearing: Hearing) -> dict[str, float]:
     ticks = np.concatenate([start + speech.numbers for start, speech in zip(starts, hearing.speech, strict=True)])
     ticks, level = ticks[foreground(clip, ticks)[ticks]], levels(clip)
     sums = {system.name: own.sum(axis=0) for system, own in zip(hearing.model.systems, hearing.halves, strict=True)}
-    high, middle = np.percentile(sliding(level, 150)[ticks[::10]], [95, 50], axis=1)
+    surroundings: Array = sliding(level, 150)[ticks[::10]]
+    high, middle = np.percentile(surroundings, [95, 50], axis=1)
     below = (sliding(level, 50).max(axis=1) - level)[ticks]
     peaks = ticks[below <= max(SYLLABLE_DB, below.min())]
     around = np.flatnonzero(widened(flagged(clip, ticks), 100))

@@ -31,5 +31,5 @@ class PcmDecoder:
             widened[:, 4 - self._width :] = np.frombuffer(data, np.uint8, whole).reshape(-1, self._width)
             if self._width == 1:
                 widened[:, 3] ^= 0x80
-            samples = widened.view("<i4")
+            samples = widened.view("<i4").ravel()
         return self._picker.pick(to_float(samples.reshape(-1, self._channels)))

@@ -2,16 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from edgesv.arrays import Array
 from edgesv.frontend.spectra import FrontEndSettings
 
-S = TypeVar("S")
 Memory = list[Array]
 
 
-class Kernel(ABC, Generic[S]):
+class Kernel[S](ABC):
     """Frames in, additive statistics out; statistics in, characteristic vector out."""
 
     # Parameters whose names start with one of these may be stored as int8.

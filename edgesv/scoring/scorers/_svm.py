@@ -1,16 +1,12 @@
 """What the linear and the RBF SVM share: the compressed background and the dual solution."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from edgesv.arrays import Array
 from edgesv.scoring.scorers import VectorScorer
 
-S = TypeVar("S")
 
-
-class SvmScorer(VectorScorer[S]):
+class SvmScorer[S](VectorScorer[S]):
     def background_products(self) -> Array:
         coordinates = self.parameters["coordinates"]
         products = coordinates @ coordinates.T

@@ -10,7 +10,7 @@ from edgesv.training.calibration.trials import Trials
 
 KNOT_SECONDS = np.array([0.25, 0.5, 1, 2, 4, 8, 16])
 # Thousands of trials come from a few dozen speakers, so the weights are shrunk toward one another.
-COST_OF_ALL_TARGETS = 1.5
+SHRINKAGE = 2 / 3  # for each target trial
 
 
 def fit_fusion(trials: Trials, weights: Array | None = None) -> Fusion:
@@ -22,7 +22,7 @@ def fit_fusion(trials: Trials, weights: Array | None = None) -> Fusion:
             [*trials.voice.values(), trials.matching, np.log(trials.seconds), np.ones(len(targets))]
         )
         left = trials.scores - known @ np.linalg.lstsq(known[~targets], trials.scores[~targets])[0]
-        weights = _non_negative_weights(left, targets, COST_OF_ALL_TARGETS / targets.sum())
+        weights = _non_negative_weights(left, targets, SHRINKAGE * targets.sum())
     # The ratio is for the home's own device. Poor channels and other devices would flatten it for everyone.
     usual = trials.own_device & trials.ordinary
     trials = trials.only(usual) if len(set(targets[usual].tolist())) == 2 else trials
@@ -35,11 +35,11 @@ def fit_fusion(trials: Trials, weights: Array | None = None) -> Fusion:
     return Fusion(*map(rounded, (weights, KNOT_SECONDS, gains, bias + slopes[2] * knots - gains * fused.mean())))
 
 
-def _non_negative_weights(scores: Array, targets: Array, cost: float) -> Array:
+def _non_negative_weights(scores: Array, targets: Array, shrinkage: float) -> Array:
     """A score can only speak for a voice. With scores this alike, a free fit gives some the wrong sign."""
     weights, used = np.zeros(scores.shape[1]), np.ones(scores.shape[1], bool)
     while used.any():
-        weights[used] = _logistic(scores[:, used], targets, cost)[0]
+        weights[used] = _logistic(scores[:, used], targets, shrinkage)[0]
         if weights.min() >= 0:
             break
         worst = (weights * scores.std(axis=0)).argmin()
@@ -47,10 +47,10 @@ def _non_negative_weights(scores: Array, targets: Array, cost: float) -> Array:
     return weights
 
 
-def _logistic(features: Array, targets: Array, cost: float = 1.0) -> tuple[Array, float]:
+def _logistic(features: Array, targets: Array, shrinkage: float = 1.0) -> tuple[Array, float]:
     """Both classes weigh the same, so the log odds are a likelihood ratio."""
     centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
     weights = np.where(targets, 1.0, targets.sum() / (~targets).sum())
-    machine = LogisticRegression(C=cost, max_iter=1000).fit((features - centre) / spread, targets, weights)
+    machine = LogisticRegression(alpha=shrinkage, max_iter=1000).fit((features - centre) / spread, targets, weights)
     slopes = machine.coef_[0] / spread
     return slopes, float(machine.intercept_[0] - slopes @ centre)

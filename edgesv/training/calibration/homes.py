@@ -103,7 +103,7 @@ class Home:
         for speaker in self.members:
             length = min(int(rng.choice(ENROLLMENT_SECONDS) * rate), speaker.samples // 2)
             wanted = min(int(3 * max(TEST_SECONDS[-1]) * rate), speaker.samples - length)
-            first, second = np.sort(rng.integers(speaker.samples - length - wanted + 1, size=2))
+            first, second = np.sort(rng.integers(speaker.samples - length - wanted + 1, size=2)).tolist()
             if rng.random() < 0.5:
                 yield speaker, (first, length), (second + length, wanted)
             else:

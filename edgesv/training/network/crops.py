@@ -66,7 +66,7 @@ class CropSampler:
         places = [self._place(rng, length) for _ in range(0, settings.batch, settings.augmentation.group)]
         crops = [
             self._record(rng, self._speakers[who], settings.speeds[how], places[i // settings.augmentation.group])
-            for i, (who, how) in enumerate(zip(speakers[:-1], speeds[:-1], strict=True))
+            for i, (who, how) in enumerate(zip(speakers[:-1].tolist(), speeds[:-1].tolist(), strict=True))
         ]
         crops.append(through(places[-1].channel, excerpt(rng, pick(rng, self._noises), length)))
         classes = speakers * len(settings.speeds) + speeds

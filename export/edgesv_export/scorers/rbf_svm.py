@@ -44,7 +44,7 @@ def score_fixed(system: System, statistics: Value, voices: Arrays) -> Value:
         duals = np.concatenate([voices["own_duals"][voice], voices["background_duals"][voice]])
         places = np.vstack([voices["own"][voice] @ span, parameters["coordinates"] @ background])
         energies = np.concatenate([voices["own_energies"][voice], parameters["energies"]])
-        rest = np.sqrt(np.maximum(energies - np.square(places).sum(axis=1), 0))
+        rest = (energies - (places * places).sum(axis=1)).clip(min=0) ** 0.5
         machine = SVR(kernel="rbf")
         machine.support_ = np.flatnonzero(duals)
         machine.support_vectors_ = np.column_stack([places, 0 * rest, rest])[duals != 0]

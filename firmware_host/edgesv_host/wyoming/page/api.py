@@ -7,7 +7,7 @@ import io
 import re
 import tempfile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import soundfile
 from aiohttp import web
@@ -22,7 +22,6 @@ from edgesv_host.wyoming.page.session import Session
 from edgesv_host.wyoming.proxy import Proxy
 
 MAX_UPLOAD_BYTES = 100_000_000
-T = TypeVar("T")
 
 
 class Fields:
@@ -38,7 +37,7 @@ class Fields:
         except (ValueError, LookupError, RecursionError) as error:
             raise EdgeSVError("the request is not JSON") from error
 
-    def get(self, key: str, kind: type[T], default: T | None = None) -> T:
+    def get[T](self, key: str, kind: type[T], default: T | None = None) -> T:
         if type(value := self._values.get(key, default)) is not kind:
             raise EdgeSVError(f"'{key}' must be given, as {kind.__name__}")
         return value
