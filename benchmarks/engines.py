@@ -12,14 +12,14 @@ import numpy as np
 import edgesv
 from edgesv.arrays import unit_rows
 from edgesv.decide.judge import Judge
-from edgesv.decide.recording import split_and_judge, talk_of
+from edgesv.decide.recording import split_for, talk_of
 from edgesv.frontend.segments import hear_speech
 from edgesv.frontend.spans import audio_of, spans_of
 from edgesv.model import policy
 from edgesv.model.loading import ModelSpec
 from edgesv.scoring.embedder import SpeakerNetwork
 from edgesv.training.calibration.homes import Place
-from edgesv.training.calibration.trials import household_for
+from edgesv.training.calibration.levels import HOUSEHOLDS, households_facing
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import trial_voice
 from edgesv_host.wyoming.strictness import GATE_RATE
@@ -91,7 +91,7 @@ class Ours:
         judges = [Judge(bank.model.deciding_calibration, [voice], GATE_RATE) for voice in range(len(voices))]
         for row, samples in zip(flags, tests, strict=True):
             if talk := talk_of(bank, samples):
-                row[:] = [split_and_judge(talk, judge)[2].passes for judge in judges]
+                row[:] = [judge(talk.speech(split_for(judge, talk).own).scores).passes for judge in judges]
         return flags
 
 
@@ -102,7 +102,7 @@ class Peer(Ours):
     strangers: dict = field(default_factory=dict)  # by household size: the best scores of strangers
 
     def fitted(self, scores):
-        return replace(self, strangers={size: [s for count, s in scores if count == size] for size in (1, 4)})
+        return replace(self, strangers={size: [s for count, s in scores if count == size] for size in HOUSEHOLDS})
 
     def embed(self, samples):
         model = self.model
@@ -122,7 +122,7 @@ class Peer(Ours):
         return cosines.max() - 0.5 * (cosines.sum() - cosines.max()) / max(1, len(cosines) - 1)
 
     def threshold(self, voices, rate):
-        return np.quantile(self.strangers[1 if voices == 1 else 4], 1 - rate)
+        return np.quantile(self.strangers[max(size for size in HOUSEHOLDS if size <= voices)], 1 - rate)
 
     def passed(self, voices, samples, rate=GATE_RATE):
         if voices and (heard := self.embed(samples)) is not None:
@@ -137,12 +137,11 @@ class Peer(Ours):
 def peer_strangers(peer, home, augmenter):
     """(household size, best score) in one of the homes that our levels are fitted on, for the same kind of stranger."""
     voices = [voice for name, samples in home.enrollments(augmenter) if (voice := peer.voice(name, samples))]
-    rng, scores = np.random.default_rng(home.seed), []
-    for clip in home.tests(augmenter, (Place.SAME, Place.ACROSS_THE_HOUSE)):
+    rng, scores, names = np.random.default_rng(home.seed), [], [name for name, _ in voices]
+    for clip in home.tests(augmenter, (Place.SAME,)):
         if (heard := peer.embed(clip.samples)) is not None:
             cosines = np.array([embedding @ heard for _, embedding in voices])
-            faced = [index for index, (name, _) in enumerate(voices) if name != clip.speaker]
-            for first in (index for index in faced if home.are_alike(voices[index][0], clip.speaker)):
-                homes = filter(None, (household_for(rng, first, faced, size) for size in (1, 4)))
-                scores += [(len(members), float(peer.best(cosines[members]))) for members in homes]
+            likely = {(name, clip.speaker) for name in names if home.are_alike(name, clip.speaker)}
+            homes = households_facing(rng, names, clip.speaker, likely)
+            scores += [(len(members), float(peer.best(cosines[members]))) for members in homes]
     return scores

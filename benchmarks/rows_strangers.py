@@ -17,6 +17,7 @@ from talker_scenes import read_people
 
 CHANNELS = {"As recorded": lambda samples: samples} | FAMILIAR | UNSEEN
 CHANNEL_SPEAKERS = 12  # of each sex
+COUPLES = 6  # that a stranger's test meets
 NOISE_SECONDS, MOST_NOISE_SECONDS, LIKELIEST = 3, 60, 2
 
 
@@ -89,6 +90,21 @@ def brief(engine, data, number):
         yield from both_errors(engine, f"{seconds} s on one microphone", voices, tests_of(own, seconds))
 
 
+def couples(engine, data, number):
+    """A woman and a man are enrolled. Each test meets its talker's couple, and some others."""
+    rng, own = np.random.default_rng(number), {sex: sittings(data, sex) for sex in "fm"}
+    hall = recordings(data / "rooms/test/old-home-hallway-far.flac")[0] if number else np.ones(1)
+    row = f"A couple on one microphone{', from a far hall' * number}"
+    voices = {sex: [engine.voice(who, convolve(s[: 20 * RATE], hall)) for who, s in own[sex].items()] for sex in own}
+    for sex, other in ("fm", "mf"):
+        for talker, samples in tests_of(own[sex]):
+            heard, place = convolve(samples, hall), list(own[sex]).index(talker)
+            for step in [0, *rng.permutation(range(1, len(own[sex])))[:COUPLES]]:
+                couple = voices[sex][place - step], voices[other][rng.integers(len(voices[other]))]
+                passed = engine.passed(couple, heard)
+                yield (f"{row}: strangers in", bool(passed)) if step else (f"{row}: owners in", passed == talker)
+
+
 def talking_on(engine, data, number):
     """A stranger's whole sitting, of about 35 s, as a stream against one voice of their sex and against five."""
     own = sittings(data, "fm"[number])
@@ -118,7 +134,7 @@ def noises(engine, data, number):
     bank = VoiceBank(engine.model, voices)
     for samples in stretches:
         speech, family = speech_of(bank, samples), [voices[i] for i in rng.choice(len(voices), 4, replace=False)]
-        ranked = np.argsort(np.subtract(speech.scores.llr, speech.scores.risk)) if speech else []
+        ranked = np.argsort(np.subtract(speech.scores.llr, speech.scores.risk) - speech.scores.guard) if speech else []
         likeliest = [[voices[index]] for index in ranked[-LIKELIEST:]]
         yield "Noise is named, as a gate", any(engine.passed(alone, samples) for alone in likeliest)
         yield "Noise is accepted in a stream", any(accepts(engine, alone, samples) for alone in likeliest)

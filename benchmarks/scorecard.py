@@ -40,6 +40,7 @@ PARTS = {
     rows_enrollment.other_sounds: (2, False),
     rows_strangers.tricks: (6, True),
     rows_strangers.brief: (2, True),
+    rows_strangers.couples: (2, True),
     rows_strangers.talking_on: (2, False),
     rows_strangers.noises: (2, True),
     rows_strangers.channels: (2 * len(rows_strangers.CHANNELS), True),

@@ -49,7 +49,7 @@ def learn(vectors, tmp_path):
     def parameters(**settings):
         with start_workers(1) as workers:
             data = SimpleNamespace(folder=tmp_path, shards=shards_in(tmp_path), piece_frames=2, seed=0, workers=workers)
-            system = SystemSettings({"kind": "glds"}, {"kind": "cosine"}, **settings)
+            system = SystemSettings({"kind": "glds"}, {"kind": "linear_svm"}, **settings)
             return train_scorer(system, FirstFrame(), data)
 
     return parameters

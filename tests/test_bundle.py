@@ -59,7 +59,7 @@ def test_export_overwrites_nothing_but_a_bundle(trained, tmp_path):
 
 
 def test_the_default_bundle_is_small_enough_to_read_whole():
-    assert sum(path.stat().st_size for path in edgesv_models.DEFAULT_BUNDLE.iterdir()) <= 5_000_000
+    assert sum(path.stat().st_size for path in edgesv_models.DEFAULT_BUNDLE.iterdir()) <= 4_500_000
 
 
 def test_the_graph_gathers_only_shortlisted_bases_and_stores_none():

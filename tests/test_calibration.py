@@ -21,7 +21,7 @@ def test_the_fusion_recovers_a_known_likelihood_ratio():
     targets, zeros = rng.random(COUNT) < 0.3, np.zeros(COUNT)
     scores = rng.normal(size=(COUNT, 2)) + np.outer(targets, [2, 0])
     seconds, yes = rng.uniform(0.5, 8, COUNT), zeros == 0
-    fusion = fit_fusion(Trials(scores, seconds, zeros, zeros, {}, targets, yes, zeros, np.arange(COUNT), yes))
+    fusion = fit_fusion(Trials({}, scores, seconds, zeros, zeros, targets, yes, zeros, yes))
     gain, offset = fusion.at(3.0)
     np.testing.assert_allclose([*gain * np.array(fusion.weights), offset], [2, 0, -2], atol=0.15)
 
@@ -42,7 +42,7 @@ def test_the_risk_keeps_one_rate_for_all_conditions_and_no_term_against_its_dire
     rng = np.random.default_rng(0)
     cues = {name: rng.uniform(0, 3, COUNT) for name in ("echo", "backward", "idle")}
     strangers = rng.normal(size=COUNT) + 1.5 * cues["echo"] - 0.3 * cues["backward"]
-    terms = fit_terms(cues, [(name, 1) for name in cues], quantile_loss(strangers, 0.99), np.zeros(COUNT))
+    terms = fit_terms(cues, [(name, 1) for name in cues], quantile_loss(strangers, 0.99))
     margins = strangers - total(terms, cues)
     accepted = margins > fit_levels(margins).at(0.01)
     assert [accepted[cues["echo"] // 1 == third].mean() for third in range(3)] == pytest.approx([0.01] * 3, rel=0.4)

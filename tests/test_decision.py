@@ -15,7 +15,7 @@ from edgesv.decide.stream import Decider, events_of
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block
 from edgesv.model import policy
-from edgesv.model.calibration import Calibration, Look
+from edgesv.model.calibration import Calibration, Household, Levels, Look
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.calibrator import Scores
 from edgesv_host.wyoming.strictness import GATE_LEVELS, IDENTIFY_LEVELS
@@ -28,8 +28,8 @@ def calibration(request, model):
     return model.calibration if request.param == "alone" else known[request.param]
 
 
-def scores(*llr, seconds=2.0, risk=0.0, clarity=0.0):
-    return Scores(list(llr), [risk] * len(llr), [seconds] * len(llr), [clarity] * len(llr), lambda *_: False)
+def scores(*llr, seconds=2.0, risk=0.0, clarity=0.0, guard=0.0):
+    return Scores(list(llr), *([value] * len(llr) for value in (risk, guard, seconds, clarity)), lambda *_: False)
 
 
 def needed(calibration, rate=0.01, others=(), **options):
@@ -61,12 +61,15 @@ def test_risk_adds_to_the_threshold_and_leaves_the_score(calibration):
 @pytest.mark.parametrize("steps", [GATE_LEVELS, IDENTIFY_LEVELS])
 @pytest.mark.parametrize("voices", [1, 4])
 def test_the_proxys_steps_of_strictness_differ(calibration, steps, voices):
-    thresholds = [needed(calibration, rate, [calibration.usual_rival] * (voices - 1)) for rate in steps.values()]
+    thresholds = [
+        needed(calibration, rate, [calibration.household(voices).usual_rivals] * (voices - 1))
+        for rate in steps.values()
+    ]
     assert np.diff(thresholds).max() < -0.3
 
 
 def test_more_voices_and_more_tries_and_an_early_look_all_need_more(calibration):
-    sizes = [needed(calibration, others=[calibration.usual_rival] * count) for count in (3, 7, 19)]
+    sizes = [needed(calibration, others=[calibration.household(4).usual_rivals] * count) for count in (3, 7, 19)]
     assert sizes == sorted(set(sizes))
     final, again, early = (
         needed(calibration, **options)
@@ -76,14 +79,26 @@ def test_more_voices_and_more_tries_and_an_early_look_all_need_more(calibration)
 
 
 def test_a_talker_who_resembles_the_whole_household_needs_more(calibration):
-    usual = calibration.usual_rival
+    usual = calibration.household(4).usual_rivals
     assert needed(calibration, others=[usual + 3] * 3) > needed(calibration, others=[usual] * 3) + 0.5
+
+
+def test_a_household_goes_by_its_rivals_more_than_by_the_risk_until_that_is_beyond_all_that_was_fitted(calibration):
+    family, usual = Judge(calibration, range(4), 0.01), calibration.household(4).usual_rivals
+    low, high, far, farther = (family(scores(1e3, *[usual] * 3, risk=risk)).threshold for risk in (4, 5, 100, 101))
+    assert 0.2 < high - low < 0.8 and farther - far == pytest.approx(1)
+
+
+def test_no_household_lessens_the_guard_against_noise(calibration):
+    family = Judge(calibration, range(4), 0.01)
+    plain, guarded = (family(scores(1e3, 0, 0, 0, risk=4, guard=guard)).threshold for guard in (0, 2))
+    assert guarded == pytest.approx(plain + 2)
 
 
 def test_an_unlike_partner_lowers_no_threshold_of_a_clear_voice(calibration):
     couple = Judge(calibration, [0, 1], 0.01)
-    dull, clear = (couple(scores(20.0, -20.0, clarity=clarity)).threshold for clarity in (0, 1))
-    assert dull + 1 < clear == pytest.approx(needed(calibration))
+    dull, clear = (couple(scores(20.0, -20.0, risk=5.0, clarity=clarity)).threshold for clarity in (0, 1))
+    assert dull + 1 < clear == pytest.approx(needed(calibration) + 5)
 
 
 def test_only_the_household_can_be_named(calibration):
@@ -113,14 +128,12 @@ def test_near_misses_raise_the_threshold_and_silence_restores_it(model, ana):
     # So strict that the owner only comes near.
     margin = max(event.scores["ana"] for event in stream([ana], owner(), model) if event.scores) + 5
     calibration = model.calibration
-    levels = {
-        look: tuple(dataclasses.replace(t, rates=(0.1, 0.01), levels=(t.at(0.1), margin)) for t in tables)
-        for look, tables in calibration.levels.items()
-    }
+    (alone, *_) = calibration.households
+    levels = {look: Levels((0.1, 0.01), (table.at(0.1), margin)) for look, table in alone.levels.items()}
     bank = VoiceBank(model, [ana])
     decider = Decider(bank, 0.01)
-    decider._judge = Judge(dataclasses.replace(calibration, levels=levels), [0], 0.01)
-    decider._judge._slope = 0.5
+    decider._judge = Judge(dataclasses.replace(calibration, households=(Household(levels=levels),)), [0], 0.01)
+    decider._judge.try_slope = 0.5
     talk = np.concatenate([owner()[: 3 * RATE], hiss(1)])
     (events,) = events_of(bank, [decider], np.concatenate([*[talk] * 4, hiss(90), talk]))
     first, *_, last, rested = (event.threshold for event in events if event.kind == "speech_end")

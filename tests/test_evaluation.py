@@ -186,4 +186,4 @@ def test_every_system_trained_on_synthetic_speech_tells_real_strangers_apart(dat
 def test_the_default_model_keeps_its_promise_on_one_microphone(data):
     folder = data / "speech" / "same-mic"
     figures = run_json("evaluate", folder, "--trials", folder / "trials-3s")
-    assert figures["false_accepts"] <= 1.5 and figures["misses"] <= 20
+    assert figures["false_accepts"] <= 1.5 and figures["misses"] <= 15

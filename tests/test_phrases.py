@@ -7,6 +7,7 @@ import pytest
 import soxr
 
 import edgesv
+from edgesv.api import phrase_enrollment
 from edgesv.arrays import unit_rows
 from edgesv.scoring.alignment import STEP_COSTS, locate, match
 from edgesv.voices.phrases import build_phrase
@@ -88,7 +89,7 @@ def test_a_phrase_works_without_its_audio(store, waking, tiny):
         (lambda own: [*own[:2], np.tile(owner(), 3)], "take 3 holds"),
         (lambda own: [*own[:2], hiss(16)], "over 15 s"),
         (lambda own: [*own[:2], own[0]], "same recording"),
-        (lambda own: [own[0], takes("a man")[0], *own[1:4]], "take 2 is unlike"),
+        (lambda own: [own[0], takes("a man")[0], own[1]], "take 2 is unlike"),
         (lambda own: [*own[:3], *takes("a man")[:2]], "take [45] is unlike"),
     ],
 )
@@ -101,6 +102,21 @@ def test_a_take_without_speech_is_left_out_if_enough_remain(caplog):
     own = takes("ana")[:3]
     voice = edgesv.enroll("ana", [own[0], hiss(1), *own[1:]], phrase=PHRASE)
     assert len(voice.phrases[PHRASE].clips) == 3 and "take 2 holds 0.00 s" in caplog.text
+
+
+def test_one_unlike_take_is_left_out_of_the_phrase_and_the_voice_if_enough_remain(caplog):
+    own = takes("ana")[:4]
+    voice, clean = (
+        edgesv.enroll("ana", clips, phrase=PHRASE) for clips in ([own[0], takes("a man")[0], *own[1:]], own)
+    )
+    assert "take 2 is unlike" in caplog.text
+    assert (voice.measures, voice.phrases[PHRASE].measures) == (clean.measures, clean.phrases[PHRASE].measures)
+
+
+def test_a_second_unlike_take_is_looked_for_once_the_first_is_left_out(monkeypatch):
+    monkeypatch.setattr(phrase_enrollment, "_most_different", lambda heard, _: [len(heard) - 1])
+    with pytest.raises(edgesv.EnrollmentError, match="take 6 is unlike"):
+        edgesv.enroll("ana", [*takes("ana")[:4], takes("a man")[0], takes("another woman")[0]], phrase=PHRASE)
 
 
 def test_someone_elses_takes_are_not_added(ana):

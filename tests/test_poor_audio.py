@@ -47,7 +47,7 @@ def test_an_owner_who_is_missed_in_noise_is_not_called_a_stranger(model, real):
     for name in WOMEN:
         enrolled, rest = real(name)
         noisy = add_noise(rest[: 3 * RATE], hiss(3), 5)
-        results.append(edgesv.verify([edgesv.enroll(name, [enrolled], model=model)], noisy, model=model))
+        results.append(edgesv.verify([edgesv.enroll(name, [enrolled], model=model, force=True)], noisy, model=model))
     assert {result.reason for result in results if not result} == {"poor_audio"}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import edgesv
+from edgesv.model.calibration import total
 from support import RATE, ROOT, decisions, enrollment, owner, raw_scores, run, stranger
 from test_confirm import write_network
 
@@ -41,7 +42,7 @@ def test_an_extended_voice_stays_accepted_and_one_enrolled_anew_is_lost(model, a
 def test_a_voice_that_lacks_a_measure_is_completed_from_its_audio_or_else_needs_more(model):
     whole = edgesv.enroll("ana", [enrollment()[: 10 * RATE]], model=model)
     lacking = dataclasses.replace(
-        whole, measures={k: v for k, v in whole.measures.items() if k != "network.background"}
+        whole, measures={k: v for k, v in whole.measures.items() if k != "network.consistency"}
     )
     exact, completed, guessed = (
         edgesv.verify([voice], owner(), model=model) for voice in (whole, lacking, lacking.without_audio())
@@ -70,3 +71,9 @@ def test_calibrating_a_format_1_bundle_keeps_its_voices_and_its_network(confirme
     confirming = edgesv.load_model(tmp_path / "new", confirm=write_network(tmp_path / "network.onnx"))
     expected = json.loads((FORMAT_1 / "confirmed" / "raw-scores.json").read_text())
     np.testing.assert_allclose(raw_scores(voice, confirming), expected, atol=0.02)
+
+
+def test_an_earlier_bundles_split_gives_a_long_rest_no_credit_for_its_length():
+    split = edgesv.load_model(ROOT / "tests" / "fixtures" / "format-2" / "bundle").calibration.split
+    one, longest = (total(split.terms, {"rest.log_seconds": np.log(seconds)}) for seconds in (1, 10))
+    assert longest - one == pytest.approx(2.5 * np.log(4))

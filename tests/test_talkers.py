@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,6 @@ from edgesv.api.verification import Examination
 from edgesv.audio.files import read_audio
 from edgesv.decide import recording
 from edgesv.decide.speech import Ring, Talk
-from edgesv.decide.split import best_labels
 from edgesv.decide.stream import Decider
 from edgesv.frontend.features import Hop
 from edgesv.frontend.segments import Block
@@ -59,15 +56,6 @@ def gated(voices, audio, model):
     return spans, events
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_best_labels_are_the_best_of_all(seed):
-    rng = np.random.default_rng(seed)
-    gains, costs = rng.normal(0, 2, 8), rng.uniform(0, 3, 7)
-    every = map(np.array, itertools.product((False, True), repeat=8))
-    best = max(every, key=lambda labels: gains[labels].sum() - costs[labels[1:] != labels[:-1]].sum())
-    np.testing.assert_array_equal(best_labels(gains, costs), best)
-
-
 def test_a_cut_moves_to_the_pause_inside_a_block_and_shares_it(model, ana):
     ring = Ring(4)
     ring.hear(Hop(hiss(3), [], None, 300))
@@ -88,17 +76,6 @@ def test_another_talker_at_a_like_level_is_refused_and_left_out(model, ana, orde
     assert examine([ana], audio, model, size=len(audio))[0] == result
 
 
-@pytest.mark.parametrize("count", [2, 8, 9, 10, 17, 20])
-def test_a_blocks_score_is_the_mean_over_its_two_pairs_however_they_are_batched(model, ana, count):
-    bank = VoiceBank(model, [ana])
-    talk = recording.talk_of(bank, in_turn(owner(), stranger())[0])
-    talk = talk.only(np.arange(len(talk.blocks)) < count)
-    sums = talk.sums(np.eye(count, dtype=bool))
-    pairs = bank.calibrator.llr(bank.windows(sums[1:] + sums[:-1]))
-    expected = [pairs[max(0, index - 1) : index + 1].mean(axis=0) for index in range(count)]
-    np.testing.assert_allclose(talk.block_scores, expected, atol=1e-3)
-
-
 def test_two_enrolled_voices_are_several_too(model, ana, ben):
     audio, turns = in_turn(owner(), stranger())
     result = edgesv.verify([ana, ben], audio, model=model)
@@ -108,7 +85,7 @@ def test_two_enrolled_voices_are_several_too(model, ana, ben):
 
 
 def test_the_owner_is_accepted_over_a_much_quieter_talker(model, ana):
-    audio = np.resize(stranger(), 9 * RATE) * np.float32(0.15 * owner().std() / stranger().std())
+    audio = np.resize(stranger(), 9 * RATE) * np.float32(0.2 * owner().std() / stranger().std())
     audio[3 * RATE : 6 * RATE] += owner()[: 3 * RATE]
     result, others_spoke = examine([ana], audio, model)
     assert result.speaker == "ana" and others_spoke
@@ -117,7 +94,7 @@ def test_the_owner_is_accepted_over_a_much_quieter_talker(model, ana):
 
 def television_for(talk):
     television = np.resize(support.turns("a man")[0][RATE // 4 : 2 * RATE], len(talk))
-    return television * np.float32(0.15 * owner().std() / television.std())
+    return television * np.float32(0.2 * owner().std() / television.std())
 
 
 def over_television(*commands):
@@ -223,7 +200,7 @@ def test_one_voice_is_judged_on_all_its_speech(model, ana):
 
 def test_a_stranger_who_takes_over_without_a_pause_stays_out_of_the_spans(model, ana):
     spans = edgesv.verify([ana], support.conversation(), model=model).spans
-    assert seconds_within(spans, (19.15, 23.64)) > 3.7 and seconds_within(spans, (23.64, 30.5)) < 0.5
+    assert seconds_within(spans, (19.15, 23.64)) > 4 and seconds_within(spans, (23.64, 30.5)) < 0.5
 
 
 def test_a_long_recording_is_divided_across_its_sections(model, ana, monkeypatch):
@@ -282,3 +259,8 @@ def test_a_lone_talkers_command_stays_whole(model, data):
     voice = edgesv.enroll("owner", [audio[: 20 * RATE]], model=model)
     result = edgesv.verify([voice], audio[22 * RATE : 26 * RATE], model=model)
     assert result and not result.others_spoke
+
+
+def test_a_refused_recording_of_several_sections_gets_its_reason(model, ana, monkeypatch):
+    monkeypatch.setattr(recording, "SECTION_BLOCKS", 9)
+    assert edgesv.verify([ana], stranger(), model=model).reason == "unknown_voice"

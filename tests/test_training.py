@@ -171,7 +171,7 @@ def test_a_wrong_recipe_says_what_is_wrong(tmp_path, old, new, cause):
 def test_calibrate_fits_levels_for_every_look_and_household(corpus, tmp_path):
     run("calibrate", corpus, "--out", tmp_path / "b", "--homes", 1, "--jobs", 1)
     fitted = edgesv.load_model(tmp_path / "b")
-    assert {look: [table.voices for table in tables] for look, tables in fitted.calibration.levels.items()} == {
-        look: [1, 2, 4] for look in ("recording", "early", "final")
-    }
+    assert [(fit.voices, bool(fit.terms), set(fit.levels)) for fit in fitted.calibration.households] == [
+        (voices, voices > 1, {"recording", "early", "final"}) for voices in (1, 2, 4)
+    ]
     assert fitted.calibration.split.terms and fitted.calibration != edgesv.load_model().calibration

@@ -1,7 +1,9 @@
 import asyncio
 import contextlib
 import dataclasses
+import gc
 import itertools
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import soxr
 import edgesv
 from edgesv import aio
 from edgesv.audio.files import read_audio
+from edgesv.voices.bank import shared_bank
 from support import RATE, conversation, decisions, enrollment, hiss, owner, pcm, stranger, stream, turns
 
 
@@ -251,3 +254,17 @@ def test_speaker_follows_the_events(model, ana):
     verifier.feed(owner())
     verifier.flush()
     assert ("accept", "ana") in seen and seen[-2:] == [("score", "ana"), ("speech_end", None)]
+
+
+def test_verify_keeps_its_bank_for_the_same_voices_and_no_longer_than_they_live(model, ana, ben):
+    voice = dataclasses.replace(ana)
+    bank = weakref.ref(shared_bank(model, [voice, ben]))
+    assert shared_bank(model, [voice, ben]) is bank() and shared_bank(model, [voice, ben]).names == ["ana", "ben"]
+    del voice
+    gc.collect()
+    assert bank() is None
+    assert [shared_bank(model, voices).names for voices in ([ana, ben], [ben, ana], [ben])] == [
+        ["ana", "ben"],
+        ["ben", "ana"],
+        ["ben"],
+    ]

@@ -85,24 +85,28 @@ def enroll_phrase(
     hearing = without_playback(hearing, LEAST_TAKE_SECONDS * len(hearing.clips))
     if len(hearing.clips) == len(clips):
         clips = list(hearing.clips)
-    _check_agreement(text, labels, clips, model)
+    if unlike := _unlike_takes(text, clips, model):
+        fault = f"{labels[unlike[0]]} is unlike the other takes"
+        rest = [index for index in range(len(clips)) if index != unlike[0]]
+        # Where cleaning dropped a clip, the voice's recordings are no longer the takes one for one.
+        is_lone = len(unlike) == 1 and len(hearing.clips) == len(clips) > LEAST_TAKES
+        if not is_lone or _unlike_takes(text, clips := [clips[index] for index in rest], model):
+            raise EnrollmentError(f"{fault}; each must be the same person saying the same words, so record it again")
+        logger.warning("%s, so it is left out.", fault)
+        hearing = hearing.only(rest)
     voice, phrase = add_to or graded_voice(name, hearing), build_phrase(name, clips, model)
     phrases = voice.phrases | {text: phrase if voice.clips else phrase.without_audio()}
     doubt = doubt_about(add_to, hearing) if add_to and not force else None
     return dataclasses.replace(voice, phrases=phrases), doubt
 
 
-def _check_agreement(text: str, labels: list[str], clips: list[Array], model: Model) -> None:
+def _unlike_takes(text: str, clips: list[Array], model: Model) -> list[int]:
     """The takes are split where they differ most, and the fewer are tried against the rest, by the cheap stage."""
     cheap = dataclasses.replace(model, confirmer=None)
     fewer = _most_different([clip_take(clip, cheap) for clip in clips], cheap)
     rest = build_phrase(text, [clip for index, clip in enumerate(clips) if index not in fewer], cheap)
     judge = PhraseJudge(cheap, [dataclasses.replace(rest, phrases={text: rest})], text, policy.PLAIN_RATE)
-    if unlike := [index for index in fewer if not judge.judge(clip_samples(clips[index], cheap))]:
-        raise EnrollmentError(
-            f"{labels[unlike[0]]} is unlike the other takes; "
-            "each must be the same person saying the same words, so record it again"
-        )
+    return [index for index in fewer if not judge.judge(clip_samples(clips[index], cheap))]
 
 
 def _most_different(takes: list[Take], model: Model) -> list[int]:

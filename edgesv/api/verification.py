@@ -10,7 +10,7 @@ from edgesv.decide.recording import Recording
 from edgesv.events import Result
 from edgesv.model.calibration import check_false_accept_rate
 from edgesv.model.loading import Model, one_blas_thread, or_default
-from edgesv.voices.bank import VoiceBank
+from edgesv.voices.bank import shared_bank
 from edgesv.voices.voiceprint import Voiceprint
 
 
@@ -29,7 +29,7 @@ class Examination:
         model = or_default(model)
         check_sample_rate(sample_rate, model.least_sample_rate)
         self._intake = Intake(sample_rate, model.sample_rate)
-        bank = VoiceBank(model, voices)
+        bank = shared_bank(model, voices)
         self._recording = Recording(bank, Judge(model.deciding_calibration, range(len(bank)), false_accept_rate))
 
     def feed(self, chunk: Chunk) -> None:

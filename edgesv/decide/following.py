@@ -15,9 +15,10 @@ from edgesv.model import policy
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.calibrator import Scores
 
-SHORT, MIDDLE, LONG = range(3)
+SHORT, MIDDLE = range(2)
 WINDOW_BLOCKS = tuple(map(policy.blocks_in, policy.WINDOW_SECONDS))
-_IN_WINDOW = np.arange(WINDOW_BLOCKS[LONG], 0, -1) <= np.array(WINDOW_BLOCKS)[:, None]
+KEPT_BLOCKS = policy.blocks_in(policy.KEPT_SECONDS)
+_IN_WINDOW = np.arange(KEPT_BLOCKS, 0, -1) <= np.array(WINDOW_BLOCKS)[:, None]
 
 
 class Start(NamedTuple):
@@ -32,7 +33,7 @@ class Moment:
     def __init__(self, bank: VoiceBank, ring: Ring, block: Block) -> None:
         self.bank, self.ring, self.block = bank, ring, block
         self.time, self.last, self.new_seconds = block.frame / FRAME_RATE, block.last, len(block.frames) / FRAME_RATE
-        self._windows = _IN_WINDOW[:, WINDOW_BLOCKS[LONG] - len(ring.blocks) :]
+        self._windows = _IN_WINDOW[:, KEPT_BLOCKS - len(ring.blocks) :]
         # The cheap stage's, for each window. Empty where there is nothing to score.
         self.cheap = bank.calibrator.scores(bank.windows(ring.sums(self._windows))) if ring.blocks else []
 
@@ -58,7 +59,7 @@ class Moment:
 
 class Follower:
     def __init__(self, bank: VoiceBank) -> None:
-        self._ring = Ring(WINDOW_BLOCKS[LONG])
+        self._ring = Ring(KEPT_BLOCKS)
         self.blocks = BlockStream(bank, self._ring.hear)
 
     def set_bank(self, bank: VoiceBank) -> None:

@@ -4,9 +4,22 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from edgesv.events import Decision, Reason
 from edgesv.model import policy
-from edgesv.model.calibration import MATCHING, RIVALS, TEST_SECONDS, Calibration, Look, total
+from edgesv.model.calibration import (
+    MATCHING,
+    RISK,
+    RIVALS,
+    TEST_SECONDS,
+    Calibration,
+    Cues,
+    Household,
+    Look,
+    positive,
+    total,
+)
 from edgesv.voices.calibrator import Calibrator, Scores
 
 
@@ -46,52 +59,46 @@ class Judge:
         self._enough_seconds = policy.LEAST_PHRASE_SECONDS if is_phrase else policy.ENOUGH_SECONDS
         voices = max(1, len(household))
         self.levels = {look: calibration.level(false_accept_rate, voices, look) for look in Look}
-        self._hold = min(calibration.level(policy.HOLD_RATE, voices), *self.levels.values())
+        self.hold = min(calibration.level(policy.HOLD_RATE, voices), *self.levels.values())
         self._sure = calibration.level(min(false_accept_rate, policy.CUT_RATE), voices)
         self._plain = calibration.level(policy.PLAIN_RATE, voices)
-        self._slope = calibration.table(Look.RECORDING, voices).tail_slope
-        self._rival_terms = [(term.slope, term.knot) for term in calibration.risk if term.cue == RIVALS]
+        self.try_slope = calibration.table(Look.RECORDING, voices).tail_slope
+        self._fitted = calibration.household(voices)
         # What one voice alone would need, above this household's level.
-        lead = calibration.level(false_accept_rate) - self.levels[Look.RECORDING]
-        self.alone = lead + self._rival_risk(calibration.usual_rival)
+        self.alone = calibration.level(false_accept_rate) - self.levels[Look.RECORDING]
 
     def __call__(
         self, scores: Scores, look: Look = Look.RECORDING, tries: float = 1.0, voice: int | None = None
     ) -> Judgement:
         """Of that voice, or else of the best. The nth try gets the rate / n², so that all of them add up to little."""
-        return self._compare(scores, self.levels[look] + self._price(tries), voice)
+        return self._compare(scores, self.levels[look] + 2 * self.try_slope * math.log(tries), voice)
 
     def holding(self, scores: Scores, voice: int | None = None) -> Judgement:
         """At the lower level that keeps an acceptance."""
-        return self._compare(scores._replace(clarity=[0] * len(scores.llr)), self._hold, voice)
+        return self._compare(scores, self.hold, voice)
 
-    def is_sure(self, scores: Scores, tries: float = 1.0) -> bool:
-        """Does it pass at the rate for which the split was fitted, however loose this one is?"""
-        return self._compare(scores, self._sure + self._price(tries), None).passes
+    def surely(self, scores: Scores) -> Judgement:
+        """At the rate for which the split was fitted, however loose this one is."""
+        return self._compare(scores, self._sure, None)
 
     def usual_thresholds(self, calibrator: Calibrator, look: Look) -> list[float]:
         """What each voice needs for a short, clear utterance that the others take for a stranger's."""
-        rise = total(self.calibration.risk, {TEST_SECONDS: math.log(policy.USUAL_SECONDS), MATCHING: 1.0})
-        rise, usual = rise + self.levels[look], self.calibration.usual_rival
-        return [float(rise + calibrator.risks[v] + self._company(usual, calibrator.clarity[v])) for v in self.household]
-
-    def _price(self, tries: float) -> float:
-        return 2 * self._slope * math.log(tries)
-
-    def _company(self, rivals: float, clarity: float) -> float:
-        """Other voices show what a room does to all scores. They say nothing of a close microphone that is shared."""
-        risk = self._rival_risk(rivals)
-        return risk + clarity * max(0.0, self.alone - risk)
-
-    def _rival_risk(self, rivals: float) -> float:
-        return sum(max(0.0, slope * (rivals - knot)) for slope, knot in self._rival_terms)
+        heard = total(self.calibration.risk, {TEST_SECONDS: math.log(policy.USUAL_SECONDS), MATCHING: 1.0})
+        cues = {RISK: heard + calibrator.risks, RIVALS: self._fitted.usual_rivals}
+        return list(
+            map(
+                float,
+                self.levels[look]
+                + rise(self._fitted, cues, np.array(calibrator.clarity), self.alone)
+                + calibrator.guards,
+            )
+        )
 
     def _compare(self, scores: Scores, level: float, voice: int | None) -> Judgement:
-        llr, household = scores.llr, self.household
-        best = max(household, key=llr.__getitem__) if voice is None else voice
-        others = sum(llr[other] for other in household if other != best)
-        mean = rivals(others, len(household), self.calibration.usual_rival)
-        risk = scores.risk[best] + self._company(mean, scores.clarity[best])
+        llr = scores.llr
+        best = max(self.household, key=llr.__getitem__) if voice is None else voice
+        cues = cues_of(scores, self.household, best)
+        risk = rise(self._fitted, cues, scores.clarity[best], self.alone) + scores.guard[best]
         threshold, seconds = level + risk, scores.seconds[best]
         if seconds < self._least_seconds:
             return Judgement(Decision.UNDECIDED, Reason.TOO_SHORT, best, threshold, scores=llr)
@@ -105,12 +112,15 @@ class Judge:
         return refusal
 
 
-def rivals(others: Any, voices: Any, usual: float) -> Any:
-    """The household's mean score, with a usual stranger's in place of the best voice's.
+def rise(household: Household, cues: Cues, clarity: Any, alone: Any) -> Any:
+    """Over the level. Other voices say nothing of a close microphone that is shared, so they spare no clear one."""
+    company = total(household.terms, cues)
+    return cues[RISK] + company + positive(alone - company) * clarity
 
-    In an echoing room a stranger resembles all the voices. One who is unlike the others has fewer chances.
-    """
-    return (others + usual) / voices
+
+def cues_of(scores: Scores, household: Sequence[int], voice: int) -> dict[str, float]:
+    others = [scores.llr[other] for other in household if other != voice]
+    return {RISK: scores.risk[voice]} | ({RIVALS: sum(others) / len(others)} if others else {})
 
 
 def explained(judgement: Judgement, scores: Scores) -> Judgement:

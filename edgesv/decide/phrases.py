@@ -55,12 +55,8 @@ class PhraseJudge:
                 return Result(nothing.decision, None, {}, 0.0, nothing.reason)
             takes, windows = zip(*self._bank.score(heard), strict=True)
             each = [calibrator.scores(window)[0] for calibrator, window in zip(self._calibrators, windows, strict=True)]
-        llr, risk, seconds = (
-            [one.llr[0] for one in each],
-            [one.risk[0] for one in each],
-            [one.seconds[0] for one in each],
-        )
-        scores = Scores(llr, risk, seconds, [0] * len(llr), lambda voice, shortfall: each[voice].is_poor(0, shortfall))
+        llr, risk, guard, seconds = np.array([one[:4] for one in each])[..., 0].T.tolist()
+        scores = Scores(llr, risk, guard, seconds, [0] * len(llr), lambda voice, gap: each[voice].is_poor(0, gap))
         judgement = explained(self._judge(scores), scores)
         best = judgement.nearest or 0
         start, end = np.round(origin + (takes[best].numbers[[0, -1]] + (0, 1)) / FRAME_RATE, 3).tolist()

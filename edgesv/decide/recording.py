@@ -9,7 +9,7 @@ from edgesv.arrays import Array
 from edgesv.decide.blocks import BlockStream
 from edgesv.decide.judge import NO_SPEECH, NO_VOICES, Judge, Judgement, explained
 from edgesv.decide.speech import Ring, Speech, Talk
-from edgesv.decide.split import split
+from edgesv.decide.split import Split, split
 from edgesv.events import Decision, Reason, Result, Span
 from edgesv.frontend.segments import Onset
 from edgesv.frontend.spectra import FRAME_RATE
@@ -40,7 +40,7 @@ class Recording:
         self._energies: Counter[int | None] = Counter()
         self._utterances: list[Span] = []
         self._sections = self._samples = 0
-        self._others_spoke = self._several = False
+        self._others_spoke = self._several = self._has_ended = False
         self._latest: Talk | None = None
 
     def write(self, samples: Array, ending: bool = False) -> None:
@@ -51,10 +51,13 @@ class Recording:
                 self._utterances.append((item.frame / FRAME_RATE,) * 2)
             elif item.sums is not None:
                 if len(self._ring.blocks) == SECTION_BLOCKS:
-                    self._end_section(2 * SECTION_BLOCKS // 3)  # so that the last section is never a scrap
+                    self._end_section(count := 2 * SECTION_BLOCKS // 3)  # so that the last section is never a scrap
+                    for _ in range(count):
+                        self._ring.blocks.popleft()
                 self._utterances[-1] = (self._utterances[-1][0], item.block.stop_frame / FRAME_RATE)
                 self._ring.add(item.block, item.sums)
-        if ending and self._ring.blocks:
+        if ending and self._ring.blocks and not self._has_ended:
+            self._has_ended = True
             self._end_section(len(self._ring.blocks))
 
     @property
@@ -89,32 +92,27 @@ class Recording:
         if judge := self._judge:
             # Each section has its chance of a wrong cut, so later ones get ever less of the rate.
             rate, has_spoken = self._cut_rate / self._sections**2, any(key is not None for key in self._shares)
-            own, alike, judgement = split_and_judge(talk, judge, rate, has_spoken)
+            own, alike = split_for(judge, talk, rate, has_spoken)
             self._others_spoke |= not own.all()
             self._several |= bool(alike.any())
-            voice = judgement.nearest if judge.holding(talk.speech(own).scores).passes else None
+            held = judge.holding(talk.speech(own).scores)
+            voice = held.nearest if held.passes else None
         self._energies[voice] += talk.energies @ own
         speech = talk.speech(own)
         is_only = self._sections == 1 and count == len(self._ring.blocks)
         self._shares[voice] = speech if is_only else speech.plus(self._shares.get(voice))
-        for _ in range(count):
-            self._ring.blocks.popleft()
 
 
-def split_and_judge(
-    talk: Talk, judge: Judge, rate: float = policy.CUT_RATE, has_spoken: bool = False
-) -> tuple[Array, Array, Judgement]:
-    """A Split, and the judgement of its own blocks.
+def split_for(judge: Judge, talk: Talk, rate: float = policy.CUT_RATE, has_spoken: bool = False) -> Split:
+    """A lone stranger's worst moments score as low as a second talker's, so a cut needs a voice to be present.
 
-    Picking a stranger's best moments is a second try, so a cut stands only where a voice is surely present, or
-    `has_spoken` in an earlier section, to whose speech this would be added.
+    That is sure of a part or the whole, or likely where a voice `has_spoken` in an earlier section.
     """
-    own, alike = split(talk, judge.household, rate)
-    if not own.all() and not judge.is_sure(talk.speech(own).scores, tries=2):
-        whole = talk.speech().scores
-        if not (judge.holding(whole).passes if has_spoken else judge.is_sure(whole)):
-            own, alike = talk.all, ~talk.all
-    return own, alike, judge(talk.speech(own).scores)
+    found = split(talk, judge.household, rate)
+    if found.own.all() or judge.surely(talk.speech(found.own).scores).passes:
+        return found
+    is_present = (judge.holding if has_spoken else judge.surely)(talk.speech().scores).passes
+    return found if is_present else Split(talk.all, ~talk.all)
 
 
 def with_cause(judgement: Judgement, speech: Speech, talk: Talk) -> tuple[Judgement, str | None]:

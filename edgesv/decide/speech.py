@@ -14,6 +14,7 @@ from edgesv.frontend.segments import BLOCK_FRAMES, PAUSE_FRAMES, Block
 from edgesv.frontend.spans import audio_of, joined, spans_of
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model import policy
+from edgesv.scoring.system import System
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.calibrator import Scores, Windows
 
@@ -118,22 +119,14 @@ class Talk:
         flags[:, self.places] = chosen
         return self._ring.sums(flags)
 
-    def in_batches(self, chosen: Array, function: Callable[[Array], Array]) -> Array:
-        """The function's rows for the sums of each choice."""
-        return np.concatenate([function(sums) for sums in self._batches(chosen)])
+    def signatures(self, chosen: Array, systems: Sequence[System]) -> Array:
+        return np.concatenate([self.bank.signatures(sums, systems) for sums in self._batches(chosen)])
 
     def cheap_scores(self, chosen: Array) -> list[Scores]:
         return [one for sums in self._batches(chosen) for one in self.bank.calibrator.scores(self.bank.windows(sums))]
 
     def _batches(self, chosen: Array) -> Iterator[Array]:
         return (self.sums(chosen[at : at + WINDOWS_AT_ONCE]) for at in range(0, len(chosen), WINDOWS_AT_ONCE))
-
-    @cached_property
-    def block_scores(self) -> Array:
-        """(blocks, voices): the mean over the two pairs that a block is in. One block alone says too little."""
-        each = np.eye(len(self.blocks), dtype=bool)
-        pairs = self.in_batches(each[1:] | each[:-1], lambda sums: self.bank.calibrator.llr(self.bank.windows(sums)))
-        return (np.concatenate([pairs[:1], pairs]) + np.concatenate([pairs, pairs[-1:]])) / 2
 
     def speech(self, chosen: Array | None = None) -> Speech:
         chosen = self.all if chosen is None else chosen

@@ -1,23 +1,25 @@
 """The one search for a second talker, in recordings, streams and enrollments.
 
-A Viterbi search proposes a few divisions of the blocks. A fitted check weighs each one's two parts as wholes, and its
+A search proposes divisions of the blocks. A fitted check weighs each one's two parts as wholes, and its
 level is set by the share of lone talkers that it may cut.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgesv.arrays import Array
+from edgesv.decide.division import contrast, divided, like_levels, likeness
 from edgesv.decide.speech import Talk
 from edgesv.model import policy
 from edgesv.model.calibration import Calibration, Check, total
+from edgesv.scoring.system import System
 from edgesv.voices.calibrator import Scores
 
-# What a change of talker must gain, as shares of all that there is to gain. They only vary the proposals.
-CHANGE_COSTS = (0.6, 0.3, 0.15, 0.07)
+# Of contrast, for a change of talker within speech and at a pause. They only steer the search, and decide nothing.
+CHANGE_COSTS = (4.0, 2.0)
 
 
 class Proposal(NamedTuple):
@@ -37,7 +39,11 @@ def split(talk: Talk, household: Sequence[int] | None, rate: float = policy.CUT_
     """
     own, alike = talk.all.copy(), ~talk.all
     while found := _confirmed(talk.only(own), household, rate):
-        alike[own] = ~found.own & (found.cues["louder"] < policy.QUIETER_DECIBELS)
+        is_alike = found.cues["louder"] < policy.QUIETER_DECIBELS
+        # With no voice to go by, some part is always quieter than what is left.
+        if not (household or is_alike or (own | alike).all()):
+            break
+        alike[own] = ~found.own & is_alike
         own[own] = found.own
         if household:
             rate = max(rate, policy.DOUBT_RATE)
@@ -60,51 +66,68 @@ def _confirmed(talk: Talk, household: Sequence[int] | None, rate: float) -> Prop
     if not model.confirmer or rate >= policy.SUSPICION_RATE:
         return likeliest(talk, household, rate)
     found, check = likeliest(talk, household, policy.SUSPICION_RATE), check_of(model.deciding_calibration, household)
-    return found if found and check.fires(with_network(talk, found, household), rate) else None
+    found = found and with_network(talk, found, household)
+    return found if found and check.fires(found.cues, rate) else None
 
 
-def with_network(talk: Talk, found: Proposal, household: Sequence[int] | None) -> dict[str, float]:
-    """The cues, with the confirming network's scores in place of the cheap stage's."""
+def with_network(talk: Talk, found: Proposal, household: Sequence[int] | None) -> Proposal:
+    """With the confirming network's scores, and its choice of side, in place of the cheap stage's."""
     own, rest = talk.speech(found.own), talk.speech(~found.own)
     cues = found.cues | _compared("confirm", own.embedding @ rest.embedding, min(own.seconds, rest.seconds))
     # The whole's risk would cost another question.
-    return cues | _scored(own.scores, rest.scores, own.scores.risk, household) if household else cues
+    return _sided(talk, Proposal(found.own, cues), household, (own.scores, rest.scores) if household else ())
 
 
 def proposals(talk: Talk, household: Sequence[int] | None) -> list[Proposal]:
-    if talk.seconds.sum() < 2 * policy.LEAST_TURN_SECONDS:
+    systems = talk.bank.model.vector_systems
+    # Whitened vectors are the cheapest, and the best.
+    whitened = [system for system in systems if system.settings.whitened_size] or systems
+    if not (found := _divisions(talk, whitened)):
+        return []
+    sides = np.array([side for own, _ in found for side in (own, ~own)])
+    for system in whitened if household else systems:
+        vectors = talk.signatures(sides, [system])
+        for (own, cues), one, other in zip(found, vectors[::2], vectors[1::2], strict=True):
+            cues |= _compared(system.name, one @ other, min(talk.seconds @ own, talk.seconds @ ~own))
+    scores = talk.cheap_scores(np.vstack([sides, talk.all])) if household else []
+    found = [_sided(talk, one, household, scores[2 * at : 2 * at + 2] + scores[-1:]) for at, one in enumerate(found)]
+    # A loud word or two is no main talker.
+    return [
+        one for one in found if household or one.own.mean() >= 0.5 or talk.seconds @ one.own >= policy.USUAL_SECONDS
+    ]
+
+
+def _divisions(talk: Talk, systems: Sequence[System]) -> list[Proposal]:
+    """One by the voices, and one by the levels too, since a quieter talker behind both sides makes them alike."""
+    least = policy.blocks_in(policy.LEAST_TURN_SECONDS)
+    if len(talk.blocks) < 2 * least:
         return []
     pauses = np.minimum(talk.gaps / policy.TURN_GAP_SECONDS, 1)
-    found = {
-        own.tobytes(): own
-        for evidence in _evidence(talk, household)
-        for labels in _divisions(evidence, 1 / (1 + 3 * pauses))
-        if min(talk.seconds @ labels, talk.seconds @ ~labels) >= policy.LEAST_TURN_SECONDS
-        for own in [labels if household else _main_side(talk, labels)]
-    }
-    if not found:
-        return []
-    owns, model = np.array(list(found.values())), talk.bank.model
-    sides, changes = np.concatenate([owns, ~owns]), owns[:, 1:] != owns[:, :-1]
-    seconds = (sides @ talk.seconds).reshape(2, -1)
-    columns = {
-        "louder": _louder(talk, owns),
-        "own.log_seconds": np.log(seconds[0]),
-        "rest.log_seconds": np.log(seconds[1]),
-        "changes": np.log(changes.sum(axis=1)),
-        "pause": changes @ pauses / changes.sum(axis=1),
-    }
-    # Only whitened vectors are cheap enough for listening.
-    for system in (s for s in model.vector_systems if household is None or s.settings.whitened_size):
-        ours, theirs = np.split(talk.in_batches(sides, partial(talk.bank.signatures, systems=[system])), 2)
-        columns |= _compared(system.name, (ours * theirs).sum(axis=1), seconds.min(axis=0))
-    cues = [dict(zip(columns, row, strict=True)) for row in np.column_stack([*columns.values()]).tolist()]
+    levels, costs = like_levels(np.log(talk.energies / talk.seconds)), np.interp(pauses, (0, 1), CHANGE_COSTS)
+    voices = likeness(talk.signatures(np.eye(len(levels), dtype=bool), systems)) if systems else levels
+    sides = (divided(alike, costs, least) for alike in (voices, voices + levels))
+    return [
+        Proposal(side, {"contrast": contrast(voices, side), "changes": np.log(len(at)), "pause": pauses[at].mean()})
+        for side in {(side ^ side[0]).tobytes(): side for side in sides}.values()
+        if min(talk.seconds @ side, talk.seconds @ ~side) >= policy.LEAST_TURN_SECONDS
+        for at in np.diff(side).nonzero()
+    ]
+
+
+def _sided(talk: Talk, found: Proposal, household: Sequence[int] | None, scores: Sequence[Scores]) -> Proposal:
+    """With the side that scores higher as its own, or else the main talker's. `scores` has both, and any whole."""
+    own, cues = found.own, dict(found.cues)
     if household:
-        *scores, whole = talk.cheap_scores(np.vstack([sides, talk.all]))
-        cues = [
-            known | _scored(scores[at], scores[at + len(owns)], whole.risk, household) for at, known in enumerate(cues)
-        ]
-    return list(map(Proposal, owns, cues))
+        first, voice = max(itertools.product((0, 1), household), key=lambda at: scores[at[0]].llr[at[1]])
+        # Both against one risk. A part's own would make a noisy word look like a stranger's.
+        whole = scores[2] if len(scores) > 2 else scores[first]
+        risk, own = whole.risk[voice] + whole.guard[voice], own ^ bool(first)
+        cues |= {"own": scores[first].llr[voice] - risk, "rest": scores[1 - first].llr[voice] - risk}
+    else:
+        louder = _louder(talk, own)
+        own = own ^ (louder < 0 if abs(louder) >= policy.QUIETER_DECIBELS else own.mean() < 0.5)
+    lengths = {"own.log_seconds": np.log(talk.seconds @ own), "rest.log_seconds": np.log(talk.seconds @ ~own)}
+    return Proposal(own, cues | lengths | {"louder": _louder(talk, own)})
 
 
 def _compared(name: str, cosine: Any, seconds: Any) -> dict[str, Any]:
@@ -112,71 +135,7 @@ def _compared(name: str, cosine: Any, seconds: Any) -> dict[str, Any]:
     return {f"likeness.{name}": cosine, f"unlikeness.{name}": (1 - cosine) * seconds / (1 + seconds)}
 
 
-def _scored(own: Scores, rest: Scores, risk: list[float], household: Sequence[int]) -> dict[str, float]:
-    """Both against one risk. A part's own would make a noisy word look like a stranger's."""
-    voice = max(household, key=own.llr.__getitem__)
-    return {"own": own.llr[voice] - risk[voice], "rest": rest.llr[voice] - risk[voice]}
-
-
-def _louder(talk: Talk, own: Array) -> Array:
+def _louder(talk: Talk, own: Array) -> float:
     """In decibels, than the rest."""
-    return 10 * np.log10((own @ talk.energies) / (own @ talk.seconds) / (~own @ talk.energies) * (~own @ talk.seconds))
-
-
-def _main_side(talk: Talk, labels: Array) -> Array:
-    louder = _louder(talk, labels)
-    is_main = louder > 0 if abs(louder) >= policy.QUIETER_DECIBELS else labels.mean() >= 0.5
-    return labels if is_main else ~labels
-
-
-def _evidence(talk: Talk, household: Sequence[int] | None) -> Iterator[Array]:
-    """Series over the blocks that may be higher for one talker than for another."""
-    loudness = _standardized(np.log(_smoothed(talk.energies / talk.seconds, 3)))
-    turn = policy.blocks_in(policy.WINDOW_SECONDS[0])
-    if household:
-        scores = talk.block_scores[:, household]
-        peaks = [_smoothed(column, turn).max() for column in scores.T]
-        for voice in sorted({int(np.argmax(peaks)), int(scores.mean(axis=0).argmax())}):
-            yield scores[:, voice]
-            yield _standardized(scores[:, voice]) + loudness
-        return
-    yield loudness
-    # With no voice to go by: the axes along which neighbourhoods of blocks differ most.
-    near = np.abs(np.subtract.outer(*[np.arange(len(loudness))] * 2)) <= turn // 2
-    vectors = talk.in_batches(near, talk.bank.signatures)
-    vectors -= vectors.mean(axis=0)
-    yield from np.linalg.eigh(vectors @ vectors.T)[1].T[-2:]
-
-
-def _smoothed(values: Array, width: int) -> Array:
-    return np.convolve(np.pad(values, width // 2, "edge"), np.ones(width) / width, "valid")
-
-
-def _standardized(values: Array) -> Array:
-    return (values - values.mean()) / (values.std() + 1e-9)
-
-
-def _divisions(evidence: Array, costs: Array) -> Iterator[Array]:
-    """With ever more changes. Each is true about the higher of two means."""
-    means = _smoothed(evidence, 5)
-    for share in CHANGE_COSTS:
-        labels, middle = np.zeros(len(evidence), bool), (means.min() + means.max()) / 2
-        for _ in range(2):
-            gains = evidence - middle
-            labels = best_labels(gains, costs * share * min(gains[gains > 0].sum(), -gains[gains < 0].sum()))
-            if labels.all() or not labels.any():
-                break
-            middle = (evidence[labels].mean() + evidence[~labels].mean()) / 2
-        yield labels
-
-
-def best_labels(gains: Array, costs: Array) -> Array:
-    """The (n,) booleans with the greatest sum of gains where true, less costs[i] for a change after item i."""
-    low, high, turned = 0.0, float(gains[0]), []
-    for gain, cost in zip(gains[1:].tolist(), costs.tolist(), strict=True):
-        turned.append((high - cost > low, low - cost > high))
-        low, high = max(low, high - cost), max(high, low - cost) + gain
-    labels = [high > low]
-    for changes in reversed(turned):
-        labels.append(labels[-1] != changes[labels[-1]])
-    return np.array(labels[::-1])
+    ours, theirs = (side @ talk.energies / (side @ talk.seconds) for side in (own, ~own))
+    return float(10 * np.log10(ours / theirs))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from edgesv.arrays import Array
 from edgesv.decide.claims import Claims
-from edgesv.decide.following import LONG, MIDDLE, SHORT, WINDOW_BLOCKS, Follower, Moment, Start
+from edgesv.decide.following import MIDDLE, SHORT, WINDOW_BLOCKS, Follower, Moment, Start
 from edgesv.decide.judge import NO_SPEECH, NO_VOICES, Judge, Judgement
-from edgesv.decide.recording import split_and_judge, with_cause
+from edgesv.decide.recording import split_for, with_cause
 from edgesv.decide.schedule import Schedule
 from edgesv.decide.speech import Talk
 from edgesv.decide.split import split
@@ -111,43 +111,40 @@ class Decider:
         return self._look_early(now, unsettled) if due and not (events or now.last) else events
 
     def _look_early(self, now: Moment, unsettled: Array) -> list[Event]:
-        """At the windows that hold nothing which is settled."""
-        longer = (MIDDLE,) if self._bank.confirmed else (MIDDLE, LONG)
-        windows = [w for w in longer if unsettled[-WINDOW_BLOCKS[w] :].all()]
-        if not (windows := windows or [SHORT] * bool(unsettled[-WINDOW_BLOCKS[SHORT] :].all())):
+        """At the longest window that holds nothing which is settled."""
+        if (window := next((w for w in (MIDDLE, SHORT) if unsettled[-WINDOW_BLOCKS[w] :].all()), None)) is None:
             return []
-        judged = {window: self._judged(now.scores(window), Look.EARLY) for window in windows}
-        window = max(judged, key=lambda window: judged[window].margin)
-        self._judgement = judgement = judged[window]
-        if judgement.passes and (
-            self._bank.confirmed or self._judge.holding(now.cheap[SHORT], judgement.nearest).passes
-        ):
-            self._skip_others(now, now.talk.only(unsettled), judgement, window)
-            return [self._accept(now, judgement)]
+        self._judgement = judgement = self._judged(now.scores(window), Look.EARLY)
+        if judgement.passes:
+            accept = self._accept(now, judgement)
+            self._skip_others(now, now.talk.only(unsettled), window)
+            return [accept]
         is_hopeless = judgement.plain or now.ring.count >= policy.blocks_in(policy.PATIENCE_SECONDS)
-        if is_hopeless and not self._gave_up and not judgement.passes:
+        if is_hopeless and not self._gave_up:
             self._gave_up = True
             self._judgement = with_cause(judgement, now.speech(window), now.talk)[0]
             return self._reject(now)
         return []
 
-    def _skip_others(self, now: Moment, talk: Talk, judgement: Judgement, window: int) -> None:
-        """Settles all before the voice's latest turn as no one's."""
-        assert judgement.nearest is not None
+    def _skip_others(self, now: Moment, talk: Talk, window: int) -> None:
+        """Settles all before the speaker's latest turn: as theirs, or as no one's."""
+        assert self.speaker is not None
         has_earlier = len(talk.blocks) > WINDOW_BLOCKS[window]
-        suspect = has_earlier and (self._rejected or not self._bank.confirmed)
-        own, alike = split(talk, [judgement.nearest], policy.DOUBT_RATE if suspect else policy.CUT_RATE)
+        own, alike = split(talk, [self.speaker], policy.DOUBT_RATE if has_earlier else policy.CUT_RATE)
         if not own[: own.nonzero()[0][-1]].all():
             self.claims.several |= bool(alike.any())
-            self.claims.floor = max(self.claims.floor, talk.speech(own).spans[-1][0])
+            *earlier, latest = talk.speech(own).spans
+            self.claims.give(self._about, earlier)
+            self.claims.floor = max(self.claims.floor, latest[0])
         elif now.ring.count > len(now.ring.blocks):
             self.claims.floor = max(self.claims.floor, talk.speech().spans[0][0])
+        self._turn_start = self.claims.floor
 
     def _look_back(self, now: Moment, talk: Talk) -> list[Event]:
         own, alike = talk.all, ~talk.all
         # Speech that never came near a voice, and fails as a whole, has no part worth searching for.
         if self._blocks_since_near < math.inf or self._judge.holding(talk.speech().scores).passes:
-            own, alike, _ = split_and_judge(talk, self._judge)
+            own, alike = split_for(self._judge, talk)
         if own[-1] and not now.last:
             return []
         judgement = self._judged(talk.speech(own).scores, Look.FINAL)
@@ -166,7 +163,6 @@ class Decider:
         self.speaker, self._judgement, self._rejected, self._tried = judgement.nearest, judgement, False, 0.0
         self._schedule.relax()
         self._gave_up = False
-        self._turn_start = self.claims.floor
         self._about = self._event(EventKind.ACCEPT, now.time, judgement)
         return self._about
 
@@ -191,10 +187,10 @@ class Decider:
                 self._close(now, self.claims.floor, policy.SUSPICION_RATE)
                 return [self._lose(now)]
         if now.last:
-            held = self._judgement if self._bank.confirmed else self._judge.holding(now.cheap[LONG], speaker)
+            held = self._judgement if self._bank.confirmed else self._judge.holding(now.talk.speech().scores, speaker)
             if held.nearest == speaker:
                 self._about = self._event(EventKind.ACCEPT, now.time, held)
-            self._close(now, now.time, policy.DOUBT_RATE if doubt else policy.CUT_RATE)
+            self._close(now, now.time, policy.CUT_RATE)
             return []
         # A block is cleared by the short window that starts with it. An earlier one could pass on an earlier talker.
         sure = self._cheap(short, Look.FINAL, voice=speaker).passes

@@ -55,13 +55,13 @@ class ActivityCues:
         groups = bands // BANDS_PER_GROUP
         grouping = np.repeat(np.eye(groups), BANDS_PER_GROUP, axis=0) / BANDS_PER_GROUP
         # The last column is minus the level, so that one running minimum tracks the floors and the peak.
-        self._grouping = np.hstack([grouping, np.full((bands, 1), -1 / bands)]).astype(np.float32)
+        self.grouping = np.hstack([grouping, np.full((bands, 1), -1 / bands)]).astype(np.float32)
         self._minima = np.full((MEMORY_HOPS, groups + 1), np.inf, np.float32)
         self._hops = 0
 
     def __call__(self, log_mel: Array, count: int) -> tuple[Array, Array]:
         """Cues (count, 9 * bands / 4 + 5) and levels (count,) of the frames after PAST_FRAMES of context."""
-        grouped = log_mel @ self._grouping
+        grouped = log_mel @ self.grouping
         now = grouped[PAST_FRAMES : PAST_FRAMES + count]
         minima = np.minimum.accumulate(now)
         floor = np.minimum(minima, self._minima.min(axis=0))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -58,22 +59,20 @@ class FrontEndSettings:
 class MelAnalyzer:
     def __init__(self, settings: FrontEndSettings) -> None:
         self._step, self._length = settings.step, settings.window
-        self._fft_size = 1 << self._length.bit_length()
-        self._window = (np.hanning(self._length) ** 0.85).astype(np.float32)
-        self._filters = _mel_filters(settings, self._fft_size)
+        self.fft_size = 1 << self._length.bit_length()
+        self.window = (np.hanning(self._length) ** 0.85).astype(np.float32)
+        self.filters = _mel_filters(settings, self.fft_size)
 
     def __call__(self, samples: Array) -> Array:
         """(n,) float32 samples -> (1 + (n - window) // step, mel_bands) natural-log energies."""
         count = 1 + (len(samples) - self._length) // self._step
         samples = np.ascontiguousarray(samples, dtype=np.float32)
         windows = np.ndarray((count, self._length), np.float32, samples, strides=(4 * self._step, 4))
-        padded = np.zeros((count, self._fft_size), np.float32)
-        np.multiply(
-            windows - windows.sum(axis=1, keepdims=True) / self._length, self._window, padded[:, : self._length]
-        )
+        padded = np.zeros((count, self.fft_size), np.float32)
+        np.multiply(windows - windows.sum(axis=1, keepdims=True) / self._length, self.window, padded[:, : self._length])
         # norm="forward" is several times faster in NumPy, whose unscaled transform works in double precision.
         spectrum = np.fft.rfft(padded, norm="forward")
-        energies = np.square(np.abs(spectrum), dtype=np.float32) @ self._filters
+        energies = np.square(np.abs(spectrum), dtype=np.float32) @ self.filters
         energies += energies.sum(axis=1, keepdims=True) * (RELATIVE_FLOOR / energies.shape[1]) + ABSOLUTE_FLOOR
         return np.log(energies, out=energies)
 
@@ -112,8 +111,8 @@ def cosine_transform(settings: FrontEndSettings) -> Array:
     return basis.astype(np.float32)
 
 
-def delta(frames: Array) -> Array:
-    """(n, d) -> (n - 4, d): the slope of a line fitted through five frames."""
+def delta(frames: Any) -> Any:
+    """(n, d) -> (n - 4, d): the slope of a line fitted through five frames. An exported graph uses it too."""
     return (frames[3:-1] - frames[1:-3]) * 0.1 + (frames[4:] - frames[:-4]) * 0.2
 
 

@@ -11,7 +11,9 @@ from edgesv.settings import bounded
 @dataclass(frozen=True)
 class EnrollmentSettings:
     piece_seconds: float = bounded(3.0, 0.5, 600)
-    # Whether to measure the voice against itself, its speed-changed copies and the background, for the calibration.
+    # Learn from all the speech as one example, and not from its pieces. A voice then follows from its sums alone.
+    whole: bool = False
+    # Whether to measure the voice against itself, for the calibration.
     self_test: bool = False
 
 

@@ -18,9 +18,10 @@ from edgesv.settings import bounded
 MIN_FALSE_ACCEPT_RATE = 0.001
 MAX_FALSE_ACCEPT_RATE = 0.5
 # The cues of risk that are not a voice's measures.
-LOG_SECONDS, TEST_SECONDS, RIVALS, MATCHING = "log_seconds", "test.log_seconds", "rivals", "matching"
+LOG_SECONDS, TEST_SECONDS, MATCHING = "log_seconds", "test.log_seconds", "matching"
 DULLNESS, STRANGENESS, ODDNESS = "dullness", "strangeness", "oddness"
-Cues = Mapping[str, Any]  # a number for each name, or an array for each
+RISK, RIVALS = "risk", "rivals"  # a household's cues: that risk without oddness, and the other voices' mean score
+Cues = Mapping[str, Any]  # a number for each name, or an array, or a node of an exported graph
 
 
 def _check_lengths(*columns: tuple[object, ...]) -> None:
@@ -66,10 +67,19 @@ class Term:
     worst: float = bounded(0.0, -1e9, 1e9)  # stands in for a cue that is not known
 
 
+def positive(value: Any) -> Any:
+    return (value + abs(value)) / 2
+
+
 def total(terms: tuple[Term, ...], cues: Cues) -> Any:
     """Of the terms whose cues are given."""
-    given = ((term, cues[term.cue]) for term in terms if term.cue in cues)
-    return sum(np.maximum(t.slope * (np.where(np.isnan(cue), t.worst, cue) - t.knot), 0) for t, cue in given)
+    return sum(positive((cues[term.cue] - term.knot) * term.slope) for term in terms if term.cue in cues)
+
+
+def or_worst(terms: tuple[Term, ...], cues: Mapping[str, Array]) -> dict[str, Array]:
+    """With the worst that was fitted in place of NaN."""
+    worst = {term.cue: term.worst for term in terms}
+    return {name: np.where(np.isnan(cue), worst.get(name, 0), cue) for name, cue in cues.items()}
 
 
 @dataclass(frozen=True)
@@ -101,7 +111,6 @@ class Levels:
     rates: Row = bounded((0.5,), 1e-9, 1)
     levels: Row = bounded((1e9,), -1e9, 1e9)
     tail_slope: float = bounded(1.0, 0, 1e3)
-    voices: int = bounded(1, 1, 1000)  # in the households that it was fitted on
 
     def __post_init__(self) -> None:
         _check_lengths(self.rates, self.levels)
@@ -123,16 +132,25 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Household:
+    """Other voices show what a room does to all scores, so with their `terms` the foreseen risk counts for less."""
+
+    voices: int = bounded(1, 1, 1000)
+    terms: tuple[Term, ...] = ()
+    usual_rivals: float = bounded(0.0, -1e3, 1e3)
+    levels: dict[str, Levels] = field(default_factory=dict)  # by Look
+
+
+@dataclass(frozen=True)
 class Calibration:
-    """A score needs the level for its look, its rate and its household, plus its risk."""
+    """A score needs the level for its look, its rate and its household, plus its risk and its household's terms."""
 
     fusion: Fusion = Fusion()
     ordinary: Ordinary = Ordinary()
     risk: tuple[Term, ...] = ()
-    usual_rival: float = bounded(0.0, -1e3, 1e3)  # what a stranger scores
     # A voice is wholly clear up to the first dullness, and not at all from the second.
     clear_voices: tuple[float, ...] = bounded((), -1e3, 1e3)
-    levels: dict[str, tuple[Levels, ...]] = field(default_factory=dict)  # by Look, for ever larger households
+    households: tuple[Household, ...] = ()  # ever larger
     safety_margin: float = bounded(0.0, 0, 20)
     telephone_band: bool = False  # it was fitted on such audio too
     split: Check = Check()  # of a recording, between an enrolled voice and someone else
@@ -141,17 +159,19 @@ class Calibration:
     def __post_init__(self) -> None:
         _check_lengths(self.clear_voices or (0, 0), (0, 0))
 
+    def household(self, voices: int) -> Household:
+        return next((fitted for fitted in reversed(self.households) if fitted.voices <= voices), Household())
+
     def table(self, look: Look, voices: int = 1) -> Levels:
-        return next((table for table in reversed(self.levels.get(look, ())) if table.voices <= voices), Levels())
+        return self.household(voices).levels.get(look, Levels())
 
     def level(self, rate: float, voices: int = 1, look: Look = Look.RECORDING) -> float:
         """Voices beyond those of the nearest fitted household share the rate."""
-        table = self.table(look, voices)
-        return table.at(rate * table.voices / voices) + self.safety_margin
+        return self.table(look, voices).at(rate * self.household(voices).voices / voices) + self.safety_margin
 
     @property
     def voice_measures(self) -> set[str]:
-        cues = {term.cue for term in self.risk} - {TEST_SECONDS, RIVALS, MATCHING, DULLNESS, STRANGENESS, ODDNESS}
+        cues = {term.cue for term in self.risk} - {TEST_SECONDS, MATCHING, DULLNESS, STRANGENESS, ODDNESS}
         return cues | set(self.ordinary.names)
 
 
@@ -164,7 +184,7 @@ class ConfirmCalibration:
     # The network is recognized by its embedding of this much of a fixed signal.
     probe_seconds: float = bounded(1.0, 0.5, 10)
     probe: Row = ()
-    # An embedding loses the centre, if there is one, and then these shares of the directions that channels move it in.
+    # In formats 1 and 2, an embedding loses a centre, or these shares of the directions that channels move it in.
     centre: Row = bounded((), -1, 1)
     channel_directions: tuple[Row, ...] = bounded((), -1, 1)
     channel_shares: Row = bounded((), 0, 1)

@@ -31,7 +31,10 @@ UNSAID = {
     "odd_slope": 2.0,
     "odd_limit": 4.0,
 }
-FULL_REST_SECONDS = 4.0  # a shorter rest had to score lower
+# A rest of under 4 s had to score lower. A term cannot level off, so that is spread up to the longest rest there is.
+FULL_REST_SECONDS = policy.SECTION_SECONDS / 2
+REST_SPREAD = math.log(4) / math.log(FULL_REST_SECONDS)
+RIVALS_SHARE = 0.75  # of a family of four
 FAR = 100.0  # a knot so far off makes a term straight
 
 
@@ -40,6 +43,11 @@ def format_1_measures(architecture: Architecture) -> list[str]:
     tested = [name for name, system in architecture.systems.items() if system.scorer["kind"] != "gmm_ubm"]
     own = [f"{name}.{measure}" for name in tested for measure in ("consistency", "speed_copies", "background")]
     return ["log_seconds", "echo", *(own if architecture.enrollment.self_test else [])]
+
+
+def is_retired(measure: str) -> bool:
+    """Enrollment no longer takes it. A stored voice keeps its own, and a new one counts as middling."""
+    return measure.endswith((".speed_copies", ".background")) and not measure.startswith("confirm.")
 
 
 def migrated_calibrations(table: Any, version: int, architecture: Architecture) -> Table:
@@ -73,16 +81,16 @@ def _from_format_2(old: Table, architecture: Architecture) -> Table:
     said = UNSAID | conditions | {key: value for part in old.get("policy", {}).values() for key, value in part.items()}
     offsets, risk, usual = _measures_as_risk(fusion)
     risk.append(_term(TEST_SECONDS, said["recording_slope"], math.log(said["persistence_free_seconds"])))
-    risk.append(_term(RIVALS, said["rival_slope"], said["rival_level"]))
     rates, levels = [policy.PLAIN_RATE, *thresholds["false_accept_rates"]], [said["clearly_not"], *thresholds["levels"]]
     # The early margin fell to nothing as an utterance went on.
     rises = {Look.RECORDING: 0, Look.FINAL: 0, Look.EARLY: said["early_margin"] / 2}
     table = {"rates": rates, "tail_slope": thresholds["tail_slope"]}
+    tables = {look: table | {"levels": [x + rise - usual for x in levels]} for look, rise in rises.items()}
+    rivalry = _term(RIVALS, said["rival_slope"] * RIVALS_SHARE, said["rival_level"])
     new = {
         "fusion": {key: fusion[key] for key in ("weights", "seconds", "gains")} | {"offsets": offsets},
         "risk": risk,
-        "usual_rival": said["rival_level"],
-        "levels": {look: [table | {"levels": [x + rise - usual for x in levels]}] for look, rise in rises.items()},
+        "households": [{"terms": [rivalry], "usual_rivals": said["rival_level"], "levels": tables}],
         "safety_margin": thresholds["safety_margin"],
         **_checks(said, fusion, offsets, usual, architecture),
     }
@@ -99,7 +107,8 @@ def _measures_as_risk(fusion: Table) -> tuple[list[float], list[Table], float]:
     weights, lows, highs = (np.array(fusion[f"measure_{key}"]) for key in ("weights", "lows", "highs"))
     slopes, middles = -gain * weights, (lows + highs) / 2
     best, worst = np.where(slopes > 0, [lows, highs], [highs, lows])
-    risk = [_term(*row) for row in zip(fusion["measures"], slopes, best, worst, strict=True)]
+    unknown = np.where([is_retired(name) for name in fusion["measures"]], middles, worst)
+    risk = [_term(*row) for row in zip(fusion["measures"], slopes, best, unknown, strict=True)]
     offsets = np.add(fusion["offsets"], np.multiply(fusion["measure_gains"], weights @ middles))
     return offsets.tolist(), risk, float(slopes @ (middles - best))
 
@@ -107,6 +116,7 @@ def _measures_as_risk(fusion: Table) -> tuple[list[float], list[Table], float]:
 def _checks(said: Table, fusion: Table, offsets: list[float], usual: float, architecture: Architecture) -> Table:
     """The rest of a recording had to score below `other`, and lower still if it was short, scattered or abrupt."""
     own, share, change, abrupt = (said[k] for k in ("own_weight", "share_weight", "change_penalty", "abrupt_penalty"))
+    share *= REST_SPREAD
     slopes = {"own": own, "rest": -1, "rest.log_seconds": share, "changes": -change, "pause": abrupt}
     terms = [_term(cue, slope, -math.copysign(FAR, slope)) for cue, slope in slopes.items()]
     level = FAR * sum(map(abs, slopes.values())) - said["other"] + (1 - own) * usual + abrupt
@@ -119,7 +129,7 @@ def _checks(said: Table, fusion: Table, offsets: list[float], usual: float, arch
     plain = [name for name, s in architecture.systems.items() if s.cohort and not s.cohort_share]
     terms = [_term(f"likeness.{name}", -slope, 1) for name, slope in slopes.items() if name not in plain]
     level = float(offsets[-1] - sum(term["slope"] for term in terms) - said["two_voices"])
-    levels = {"rates": [policy.SUSPICION_RATE, policy.ENROLLMENT_RATE], "levels": [level - said["suspicion"], level]}
+    levels = {"rates": [policy.SUSPICION_RATE, policy.DOUBT_RATE], "levels": [level - said["suspicion"], level]}
     return {"split": split, "second_voice": {"terms": terms, "levels": levels}}
 
 

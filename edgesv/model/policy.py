@@ -11,13 +11,14 @@ LEAST_PHRASE_SECONDS = 0.15  # a wake word is whole however short it is, and so 
 ENOUGH_SECONDS = 1.0  # below this, a miss is more likely for want of speech than because it was someone else
 USUAL_SECONDS = 2.0  # a command, for which `Verifier.thresholds` speaks
 
-# A stream's windows. The first shows a change of talker within two seconds; beyond the last, errors hardly fall.
-WINDOW_SECONDS = (1.4, 2.8, 8.4)
+# A stream.
+WINDOW_SECONDS = (1.4, 2.8)  # the first shows a change of talker within two seconds, and the second is a command
+KEPT_SECONDS = 8.4  # for looking back. Beyond it, errors hardly fall.
 LOOK_SECONDS = 1.2  # before the first look, and between urgent questions, so that most commands cost only one
 ROUTINE_SECONDS = 6.0  # between other questions: a takeover that the cheap stage misses lasts no longer
 PATIENCE_SECONDS = 6.0  # a program that waits for an answer gets "reject" after this
 AFTER_SECONDS = 0.8  # of others' speech, before a turn counts as over. Less may be a weak word.
-HELD_SECONDS = 5.0  # the most that a Gate holds back while in doubt; with a short window, it fits the longest
+HELD_SECONDS = 5.0  # the most that a Gate holds back while in doubt; with a short window, it fits what is kept
 LEAD_SECONDS = 0.3  # of audio: speech starts a little before it is detected
 TRY_SECONDS = 2.5  # a near miss and its repeat make one try. More such speech shares the rate.
 MOST_TRIED_SECONDS = 30.0  # so that a television which resembles the owner cannot lock them out for good
@@ -54,7 +55,7 @@ REVIEW_RATES = (0.002, 0.02)  # and if its talker's median passes at the first f
 CUT_RATE = 0.01  # of recordings
 DOUBT_RATE = 0.05  # where there is other cause to look, or a cut only leads to a question
 SUSPICION_RATE = 0.35  # for finding where a lost speaker stopped, and for asking the confirming network
-ENROLLMENT_RATE = 0.01  # of enrollments, for being taken for sound that is not speech
+ENROLLMENT_RATE = 0.02  # of enrollments, for being taken for sound that is not speech
 
 
 def blocks_in(seconds: float) -> int:

@@ -11,6 +11,7 @@ from edgesv.arrays import Array, Arrays, prefixed, stack
 from edgesv.errors import DataError
 from edgesv.scoring.kernels import Kernel
 from edgesv.scoring.scorers import Scorer, VectorScorer
+from edgesv.scoring.scorers._svm import SvmScorer
 from edgesv.scoring.system import SystemSettings
 from edgesv.training.features import Shard
 from edgesv.training.kernels import TrainingSet
@@ -19,7 +20,7 @@ NAP_PASSES = 5
 NAP_OVERSAMPLING = 20
 COHORT_PIECES = 10
 MAX_WHITENED_INPUT = 4096
-WHITENING_SMOOTHING = 0.5  # of the mean variance, so that the weakest directions are not blown up
+WHITENING_SMOOTHING = 0.25  # of the mean variance, so that the weakest directions are not blown up
 
 
 def train_scorer(system: SystemSettings, kernel: Kernel[Any], data: TrainingSet) -> Arrays:
@@ -33,9 +34,10 @@ def train_scorer(system: SystemSettings, kernel: Kernel[Any], data: TrainingSet)
         if system.whitened_size:
             parameters["whitening"] = _whitening(files, centre, system.whitened_size, data)
         parameters["nuisance"] = _nuisance_directions(files, scorer, system.nap_rank, system.soft_nap, data)
-        share = min(1.0, system.background / float(totals["count"][0]))
-        background = scorer.without_nuisance(_even_sample(files, scorer, share))
-        parameters |= compress(background, system.background_rank, data.seed)
+        if isinstance(scorer, SvmScorer):
+            share = min(1.0, system.background / float(totals["count"][0]))
+            background = scorer.without_nuisance(_even_sample(files, scorer, share))
+            parameters |= compress(background, system.background_rank, data.seed)
         for file in files:
             file.unlink()
     if system.cohort:

@@ -18,9 +18,9 @@ from edgesv.training.detector import CLIPS_PER_TASK, tones
 NOISES_PER_CLIP = 3  # the detector stops most of them
 LEAST_FRAMES = 40
 FOLDS = 4
-COST = 0.001  # thousands of weights rest on a handful of recorded noises
+SHRINKAGE = 1000  # thousands of weights rest on a handful of recorded noises
 # The rise starts beyond this percentile of speech in harsh scenes, and grows by SLOPE for each nat of log odds.
-FREE_PERCENTILE = 90
+FREE_PERCENTILE = 97
 SLOPE = 3.0
 
 
@@ -57,7 +57,7 @@ def _fit(rows: Array, is_noise: Array) -> tuple[Array, float]:
     centre, spread = rows.mean(axis=0), rows.std(axis=0)
     spread += 0.1 * np.median(spread) + 1e-9
     rows = (rows - centre) / spread
-    machine = LogisticRegression(C=COST, class_weight="balanced", max_iter=300)
+    machine = LogisticRegression(alpha=SHRINKAGE, class_weight="balanced", max_iter=300)
     unseen = cross_val_predict(machine, rows, is_noise, cv=FOLDS, method="decision_function")
     weights = machine.fit(rows, is_noise).coef_[0] / spread
     bias = machine.intercept_[0] - weights @ centre - np.percentile(unseen[~is_noise], FREE_PERCENTILE)

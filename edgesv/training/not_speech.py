@@ -12,7 +12,7 @@ from edgesv.corpus.speakers import Speaker
 from edgesv.corpus.workers import Workers
 from edgesv.model.calibration import Check, Term, total
 from edgesv.model.loading import Model, ModelSpec
-from edgesv.training.calibration.terms import fit_levels, rounded
+from edgesv.training.calibration.terms import columns_of, fit_levels, rounded
 from edgesv.training.noise_guard import example_tasks, some_talk
 from edgesv.voices.hearing import hear
 from edgesv.voices.voiceprint import AUDIO_RATE
@@ -32,7 +32,7 @@ def fit_not_speech(
     tasks = example_tasks(model, speakers, augmenter, clips, seed)
     if not (rows := [cues for found in workers.map("voicing", _examples, tasks) for cues in found]):
         return Check()
-    cues, terms = {name: np.array([row[name] for row in rows]) for name in rows[0]}, []
+    cues, terms = columns_of(rows), []
     for name, sign in DIRECTIONS:
         start, stop = np.percentile(sign * cues.get(name, np.zeros(1)), PERCENTILES)
         terms += [Term(name, *rounded([sign / (stop - start), sign * start, sign * stop]))] if stop > start else []

@@ -1,5 +1,6 @@
 """Some voices, stacked so that a model scores them all at once."""
 
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from edgesv.voices.confirming import ConfirmedVoices
 from edgesv.voices.lessons import with_lessons
 from edgesv.voices.measures import signatures
 from edgesv.voices.voiceprint import Voiceprint
+
+_last_bank: list[tuple[list[weakref.ref[Voiceprint]], "VoiceBank"]] = []
 
 
 def fitted_voices(voices: Iterable[Voiceprint], model: Model) -> list[Voiceprint]:
@@ -73,7 +76,7 @@ class VoiceBank:
         noise_rises = self.model.noise_guard.rises(sums[:, : -meter.size] @ self._noise_weights, seconds)
         return Windows(seconds, self._scoring.score(sums), conditions, noise_rises)
 
-    def signatures(self, sums: Array, systems: Sequence[System] | None = None) -> Array:
+    def signatures(self, sums: Array, systems: Sequence[System]) -> Array:
         return signatures(self.model, sums, len(self), systems)
 
     def typical_scores(self, voice: int) -> Scores | None:
@@ -90,3 +93,14 @@ class VoiceBank:
 
     def named(self, scores: Sequence[float]) -> dict[str, float]:
         return dict(zip(self.names, scores, strict=True)) if scores else {}
+
+
+def shared_bank(model: Model, voices: Iterable[Voiceprint]) -> VoiceBank:
+    """The last one again if these are the same voices. It is let go as soon as any of them is."""
+    fitted = fitted_voices(voices, model)
+    for references, bank in _last_bank[:]:
+        if bank.model is model and [reference() for reference in references] == fitted:
+            return bank
+    bank = VoiceBank(model, fitted)
+    _last_bank[:] = [([weakref.ref(voice, lambda _: _last_bank.clear()) for voice in fitted], bank)]
+    return bank

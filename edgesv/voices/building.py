@@ -13,10 +13,10 @@ from edgesv.audio.samples import Intake
 from edgesv.errors import EnrollmentError, VoiceError
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.loading import Model, one_blas_thread
-from edgesv.model.migration import format_1_measures
+from edgesv.model.migration import format_1_measures, is_retired
 from edgesv.voices.confirming import embed_voice, embedding_of
 from edgesv.voices.hearing import Hearing, clip_samples, hear
-from edgesv.voices.measures import condition_measures, echo, self_test, speed_copies
+from edgesv.voices.measures import condition_measures, consistency, echo
 from edgesv.voices.phrases import fit_phrase
 from edgesv.voices.pieces import enroll_system
 from edgesv.voices.sound import signal_to_noise
@@ -59,13 +59,10 @@ def _from_hearing(name: str, hearing: Hearing) -> Voiceprint:
     measures = condition_measures(model, conditions)
     measures["echo"] = max(echo(model, clip_samples(clip, model)) for clip in hearing.spoken().clips)
     arrays: Arrays = {}
-    testing = model.bundle.architecture.enrollment.self_test
-    copies = speed_copies(model, [clip_samples(clip, model) for clip in hearing.clips]) if testing else []
-    for system, own, *others in zip(model.systems, halves, *copies, strict=True):
-        enrolled = enroll_system(system, own)
-        arrays |= prefixed(system.name, enrolled)
-        if testing and not system.scorer.sums_per_voice:
-            measures |= self_test(system, enrolled, own, others)
+    for system, own in zip(model.systems, halves, strict=True):
+        arrays |= prefixed(system.name, enroll_system(model, system, own))
+        if model.bundle.architecture.enrollment.self_test and not system.scorer.sums_per_voice:
+            measures[f"{system.name}.consistency"] = consistency(model, system, own)
     if not any(system.scorer.sums_per_voice for system in model.systems):
         sums = np.concatenate([*(own.sum(axis=0) for own in halves), conditions])
         arrays[TYPICAL_SPEECH] = sums * (2 / len(halves[0]))
@@ -132,7 +129,9 @@ def _fit(voice: Voiceprint, model: Model) -> Voiceprint:
             f"'{voice.name}' was enrolled {made} and kept no audio; enroll again, or use the same model as then"
         )
     wanted = model.calibration.voice_measures | model.deciding_calibration.voice_measures
-    if not own or any(name not in voice.measures for name in wanted if not name.startswith("confirm.")):
+    if not own or any(
+        not is_retired(name) and not name.startswith("confirm.") for name in wanted - set(voice.measures)
+    ):
         return rebuilt(voice, voice.clips, model)
     if model.confirmer and "confirm.speed_copies" in wanted:
         embedded = f"{model.confirmer.key}.speed_copies" in voice.measures

@@ -10,7 +10,7 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.frontend.conditions import DECIBELS_PER_NAT, TELEPHONE_TREBLE, ConditionMeter, dullness
 from edgesv.model import policy
-from edgesv.model.calibration import MATCHING, ODDNESS, TEST_SECONDS, Calibration, total
+from edgesv.model.calibration import MATCHING, ODDNESS, TEST_SECONDS, Calibration, or_worst, total
 
 # Stands in for a score that is not a number, so that it can only lead to a rejection.
 WORST_SCORE = -1000.0
@@ -31,6 +31,7 @@ class Scores(NamedTuple):
 
     llr: list[float]
     risk: list[float]  # how much higher than at best a stranger would score
+    guard: list[float]  # more of that, for noise and odd channels, which no calibration's stranger shows
     seconds: list[float]
     clarity: Sequence[float]  # of the voice's enrollment, from 0 to 1
     is_poor: Callable[[int, float], bool]  # is the audio the likely cause, if that voice falls so far short?
@@ -47,9 +48,10 @@ class Calibrator:
         cues = calibration.ordinary.cues(measure_columns(voices, calibration.voice_measures | {"treble"}))
         # Another model may have enrolled a voice from the telephone band, which this calibration never saw.
         barred = -WORST_SCORE * ((cues["treble"] < TELEPHONE_TREBLE) & (not calibration.telephone_band))
-        self.risks: Array = barred + total(calibration.risk, cues)
         self.oddness: Array = cues.get(ODDNESS, 0 * barred)
-        self._channel_risks = barred + total(calibration.risk, {ODDNESS: self.oddness})
+        cues = or_worst(calibration.risk, cues)
+        self.guards: Array = barred + total(calibration.risk, {ODDNESS: cues.pop(ODDNESS, 0)})
+        self.risks: Array = 0 * barred + total(calibration.risk, cues)
         self.dullness = np.array([dullness(voice) for voice in voices])
         edges = calibration.clear_voices
         known = np.nan_to_num(self.dullness, nan=-1e3)
@@ -65,12 +67,12 @@ class Calibrator:
 
     def scores(self, windows: Windows) -> list[Scores]:
         seconds = tuple(windows.seconds.tolist())
-        risks = (windows.noise_rises + self._at(seconds)[2])[:, None] + self.risks
-        risks += total(self.calibration.risk, {MATCHING: self.matching(windows)})
-        rows = zip(self.llr(windows).tolist(), risks.tolist(), seconds, strict=True)
+        risks = self._at(seconds)[2] + self.risks + total(self.calibration.risk, {MATCHING: self.matching(windows)})
+        guards = windows.noise_rises[:, None] + self.guards
+        rows = zip(self.llr(windows).tolist(), risks.tolist(), guards.tolist(), seconds, strict=True)
         return [
-            Scores(llr, risk, [amount] * len(llr), self.clarity, partial(self._is_poor, windows, window))
-            for window, (llr, risk, amount) in enumerate(rows)
+            Scores(llr, risk, guard, [amount] * len(llr), self.clarity, partial(self._is_poor, windows, window))
+            for window, (llr, risk, guard, amount) in enumerate(rows)
         ]
 
     def matching(self, windows: Windows) -> Array:
@@ -86,11 +88,11 @@ class Calibrator:
 
     def _is_poor(self, windows: Windows, window: int, voice: int, shortfall: float) -> bool:
         duller, narrower = self.losses(windows.conditions[window], voice)
-        guarded = windows.noise_rises[window] + self._channel_risks[voice] >= shortfall
+        guarded = windows.noise_rises[window] + self.guards[voice] >= shortfall
         return bool(guarded or duller >= policy.DULLER_DECIBELS or narrower >= policy.NARROWER_DECIBELS)
 
 
 def _for_amounts(calibration: Calibration, seconds: tuple[float, ...]) -> tuple[Array, Array, Array]:
     gains, offsets = calibration.fusion.at(seconds)
-    risks = total(calibration.risk, {TEST_SECONDS: np.log(seconds)})
+    risks = np.zeros((len(seconds), 1)) + total(calibration.risk, {TEST_SECONDS: np.log(seconds)[:, None]})
     return gains[:, None, None] * (calibration.fusion.weights or 0.0), offsets[:, None], risks

@@ -4,21 +4,18 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import soxr
 
-from edgesv.arrays import Array, Arrays, unit_rows
-from edgesv.frontend.segments import hear_speech
+from edgesv.arrays import Array, unit_rows
 from edgesv.frontend.spectra import FRAME_RATE, MelAnalyzer
 from edgesv.model.calibration import LOG_SECONDS
 from edgesv.model.loading import Model
 from edgesv.scoring.backends import statistics_edges
 from edgesv.scoring.scorers import VectorScorer
 from edgesv.scoring.system import System
-from edgesv.voices.pieces import enroll_system, half_pieces, joined_halves
+from edgesv.voices.pieces import enroll_system, joined_halves
 
 # The owner's own audio at these speeds is a stranger who shares the microphone, the room and the words.
 COPY_SPEEDS = (0.88, 1.13)
-COPY_SECONDS = 12
 FALL_FRAMES = 10
 BATCH_FRAMES = 250
 DRY_FALL_DB = 8.0
@@ -55,28 +52,9 @@ def echo(model: Model, recording: Array) -> float:
     return max(0.0, DRY_FALL_DB - float(np.percentile(falls, 90)))
 
 
-def speed_copies(model: Model, recordings: Sequence[Array]) -> list[list[Array]]:
-    """The half pieces of the loudest stretch, which is sure to hold speech, at each of COPY_SPEEDS."""
-    joined = np.concatenate(recordings)
-    stretches = np.array_split(joined, max(1, round(len(joined) / (COPY_SECONDS * model.sample_rate))))
-    loudest = max(stretches, key=lambda stretch: stretch.std())
-    copies = (soxr.resample(loudest, speed, 1.0) for speed in COPY_SPEEDS)
-    heard = (hear_speech(model.frontend, model.frontend_parameters, copy).frames for copy in copies)
-    return [half_pieces(model, frames) for frames in heard if len(frames) >= FRAME_RATE]
-
-
-def self_test(system: System, voice: Arrays, own: Array, copies: list[Array]) -> dict[str, float]:
-    """How one half of the speech scores the other, and how its speed-changed copies and the background score."""
-    halves = np.array_split(own, 2)
-    consistency = (
-        sum(_mean_score(system, enroll_system(system, one), other) for one, other in (halves, halves[::-1])) / 2
-    )
-    return {
-        f"{system.name}.consistency": consistency,
-        f"{system.name}.speed_copies": float(np.mean([_mean_score(system, voice, c) for c in copies] or [consistency])),
-        f"{system.name}.background": system.scorer.nearest_background(voice),
-    }
-
-
-def _mean_score(system: System, voice: Arrays, halves: Array) -> float:
-    return float(system.score(joined_halves(halves), system.bank([voice])).mean())
+def consistency(model: Model, system: System, halves: Array) -> float:
+    """How each half of the speech, as a voice, scores the other. A channel is in both, so it raises this."""
+    parts = np.array_split(halves, 2)
+    banks = (system.bank([enroll_system(model, system, part)]) for part in parts)
+    pairs = zip(banks, parts[::-1], strict=True)
+    return float(np.mean([system.score(joined_halves(other), bank).mean() for bank, other in pairs]))

@@ -28,5 +28,6 @@ def joined_halves(halves: Array) -> Array:
     return halves[:-1] + halves[1:]
 
 
-def enroll_system(system: System, halves: Array) -> Arrays:
-    return system.enroll(joined_halves(halves), halves.sum(axis=0))
+def enroll_system(model: Model, system: System, halves: Array) -> Arrays:
+    whole = halves.sum(axis=0)
+    return system.enroll(whole[None] if model.bundle.architecture.enrollment.whole else joined_halves(halves), whole)

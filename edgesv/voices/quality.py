@@ -38,7 +38,7 @@ def assess(voice: Voiceprint, model: Model | None = None) -> Quality:
     advice = [sentence for _, sentence in faults]
     if dropped := voice.measures.get(DROPPED_SECONDS):
         advice.append(
-            f"Dropped {dropped:.1f} s that was not the main voice; "
+            f"Dropped {dropped:.1f} s that was much quieter than the main voice, or unlike it; "
             "it is best to record alone and at an even distance, with radio and television off."
         )
     grades: tuple[Grade, ...] = "good", "fair", "poor"

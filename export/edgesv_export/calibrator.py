@@ -1,12 +1,14 @@
-"""edgesv.voices.calibrator and edgesv.decide.judge, as graph nodes for one window and some fixed voices."""
+"""edgesv.voices.calibrator, as graph nodes for one window."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from edgesv.decide.judge import Judge, rivals
 from edgesv.frontend.conditions import FLOOR, ConditionMeter
-from edgesv.model.calibration import MATCHING, RIVALS, TEST_SECONDS, Fusion, Look
-from edgesv.voices.calibrator import DULLER_NATS, Calibrator
-from edgesv_export.graph import Value, concat
+from edgesv.model.calibration import MATCHING, TEST_SECONDS, Calibration, Fusion, total
+from edgesv.model.loading import Model
+from edgesv.voices.calibrator import DULLER_NATS, WORST_SCORE
+from edgesv_export.graph import Operand, Value, concat
 
 
 def fused(fusion: Fusion, scores: Value, seconds: Value) -> Value:
@@ -17,28 +19,39 @@ def fused(fusion: Fusion, scores: Value, seconds: Value) -> Value:
     return (scores * np.array(fusion.weights)).sum(1) * gain + offset
 
 
-def needed(judge: Judge, calibrator: Calibrator, llr: Value, seconds: Value, dullness: Value) -> Value:
-    """(voices,), but for the noise guard."""
-    calibration, result = judge.calibration, llr.graph.constant(calibrator.risks + judge.levels[Look.RECORDING])
-    others = rivals(llr.sum(0, keep=True) - llr, len(judge.household), calibration.usual_rival)
-    duller = (dullness - np.nan_to_num(calibrator.dullness, nan=1e3)).op("Relu") / DULLER_NATS
-    cues = {TEST_SECONDS: seconds.op("Log"), RIVALS: others, MATCHING: (duller * duller).op("Neg").op("Exp")}
-    rises = dict.fromkeys(cues, llr * 0.0)
-    for term in (term for term in calibration.risk if term.cue in cues):
-        rises[term.cue] = rises[term.cue] + ((cues[term.cue] - term.knot) * term.slope).op("Relu")
-    shortfall = (rises[RIVALS] - judge.alone).op("Neg").op("Relu") * np.array(calibrator.clarity)
-    return result + shortfall + rises[RIVALS] + rises[TEST_SECONDS] + rises[MATCHING]
+def heard_risk(calibration: Calibration, seconds: Value, dullness: Value, voices_dullness: Operand) -> Value:
+    """(voices,): the part of the risk that depends on the speech."""
+    duller = (dullness - voices_dullness).op("Relu") / DULLER_NATS
+    cues = {TEST_SECONDS: seconds.op("Log"), MATCHING: (duller * duller).op("Neg").op("Exp")}
+    return duller * 0.0 + total(calibration.risk, cues)
 
 
-def dullness(meter: ConditionMeter, spectra: Value) -> Value:
-    def mean(value: Value) -> Value:
-        return value.op("ReduceMean", axes=[0], keepdims=0)
+def rivals(llr: Value) -> Value:
+    """(voices,): the others' mean. A lone voice's is too low for any term."""
+    others = llr.length() - 1.0
+    return (others > 0.0).pick((llr.sum(0, keep=True) - llr) / others, WORST_SCORE)
 
-    if not meter.names:
-        return spectra.graph.constant(0.0)
-    shapes, deltas = spectra.slice(1, 0, meter.bands), spectra.slice(1, meter.bands)
-    shape, changes = mean(shapes), (deltas @ meter.slopes).op("Relu")
+
+def noise_rise(model: Model, statistics: Sequence[Value], seconds: Value) -> Value:
+    """From each system's statistics (1, size)."""
+    guard, weighted = model.noise_guard, seconds.graph.constant(0.0)
+    for system, sums in zip(model.systems, statistics, strict=True):
+        if system.name in guard.weights:
+            weighted = weighted + sums @ np.array(guard.weights[system.name], np.float32)
+    return (weighted / seconds + guard.bias).op("Relu")
+
+
+def condition_sums(meter: ConditionMeter, spectra: Value) -> Value:
+    """As ConditionMeter.accumulate, of the frames' spectra."""
+    changes = (spectra.slice(1, meter.bands) @ meter.slopes).op("Relu")
+    terms = spectra.slice(1, 0, meter.bands), spectra * spectra, changes * changes
+    return concat([spectra.length(), concat(terms, axis=1).sum(0)], axis=0)
+
+
+def measures(meter: ConditionMeter, sums: Value) -> Value:
+    """As ConditionMeter.measures, of one window."""
+    means, bands = sums[1:] / sums[:1], meter.bands
+    shape = means[:bands]
     ripple = shape @ meter.curvature
-    squares = [*(mean(value * value) for value in (shapes - shape, deltas, changes)), ripple * ripple]
-    pooled = (concat(squares, axis=0) @ meter.pooling).op("Max", FLOOR).op("Log")
-    return concat([shape @ meter.edges, pooled], axis=0) @ meter.dulling
+    squares = concat([means[bands : 2 * bands] - shape * shape, means[2 * bands :], ripple * ripple], axis=0)
+    return concat([shape @ meter.edges, (squares @ meter.pooling).op("Max", FLOOR).op("Log")], axis=0)

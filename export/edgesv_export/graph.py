@@ -1,6 +1,9 @@
 """Just enough to write an ONNX graph as arithmetic."""
 
-from collections.abc import Callable, Mapping, Sequence
+import builtins
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,15 @@ class Value:
     def __add__(self, other: "Operand") -> "Value":
         return self.op("Add", other)
 
+    def __radd__(self, other: float) -> "Value":
+        return self + other
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.op("Neg") + other
+
+    def __abs__(self) -> "Value":
+        return self.op("Abs")
+
     def __sub__(self, other: "Operand") -> "Value":
         return self.op("Sub", other)
 
@@ -38,6 +50,41 @@ class Value:
 
     def __matmul__(self, other: "Operand") -> "Value":
         return self.op("MatMul", other)
+
+    def __getitem__(self, rows: builtins.slice) -> "Value":
+        return self.slice(0, rows.start or 0, END if rows.stop is None else rows.stop)
+
+    def __gt__(self, other: Any) -> "Value":
+        """Flags are floats, so that a product is their "and". A comparison with NaN gives 0."""
+        return self.op("Greater", other).op("Cast", to=TensorProto.FLOAT)
+
+    def __lt__(self, other: Any) -> "Value":
+        return self.graph.constant(other) > self
+
+    def __ge__(self, other: "Operand") -> "Value":
+        return self.op("GreaterOrEqual", other).op("Cast", to=TensorProto.FLOAT)
+
+    def pick(self, if_set: "Operand", if_clear: "Operand") -> "Value":
+        return self.op("Cast", to=TensorProto.BOOL).op("Where", if_set, if_clear)
+
+    def whole(self) -> "Value":
+        return self.op("Cast", to=TensorProto.INT64)
+
+    def length(self) -> "Value":
+        """(1,), of the first axis."""
+        return self.op("Shape", end=1).op("Cast", to=TensorProto.FLOAT)
+
+    def split(self, sizes: Sequence[int], axis: int = 0) -> list["Value"]:
+        return self.graph.node("Split", [self, ints(*sizes)], len(sizes), axis=axis)
+
+    def mean(self, axis: int, keep: bool = False) -> "Value":
+        return self.op("ReduceMean", axes=[axis], keepdims=int(keep))
+
+    def least(self, axis: int, keep: bool = False) -> "Value":
+        return self.op("ReduceMin", axes=[axis], keepdims=int(keep))
+
+    def most(self, axis: int, keep: bool = False) -> "Value":
+        return self.op("ReduceMax", axes=[axis], keepdims=int(keep))
 
     @property
     def T(self) -> "Value":
@@ -88,6 +135,7 @@ class Graph:
     def __init__(self, stored: Mapping[str, Callable[[], TensorProto]]) -> None:
         self._stored = stored
         self._nodes: list[onnx.NodeProto] = []
+        self._outermost, self._numbers, self._used = self._nodes, itertools.count(), set[str]()
         self._initializers: dict[str, TensorProto] = {}
         self._inputs: dict[str, onnx.ValueInfoProto] = {}
         self._outputs: list[onnx.ValueInfoProto] = []
@@ -98,7 +146,7 @@ class Graph:
         return Value(self, name)
 
     def output(self, name: str, value: Value, shape: Sequence[int | str]) -> None:
-        self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self._add(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
 
     def constant(self, value: Operand) -> Value:
@@ -118,26 +166,52 @@ class Graph:
             self._initializers[name], value = self._stored[name](), Value(self, name)
             if name + SCALE_SUFFIX in self._stored:
                 # Not DequantizeLinear, which onnxruntime would fuse with a MatMul into lossy int8 arithmetic.
-                value = value.op("Cast", to=TensorProto.FLOAT) * self._parameter(name + SCALE_SUFFIX)
+                with self._adding_to(self._outermost):
+                    value = value.op("Cast", to=TensorProto.FLOAT) * self._parameter(name + SCALE_SUFFIX)
             self._parameters[name] = value
         return self._parameters[name]
 
     def node(self, kind: str, inputs: Sequence[Operand], outputs: int = 1, **attributes: Any) -> list[Value]:
-        names = [f"v{len(self._nodes)}_{i}" for i in range(outputs)]
-        self._nodes.append(helper.make_node(kind, [self.constant(value).name for value in inputs], names, **attributes))
+        names = [f"v{next(self._numbers)}" for _ in range(outputs)]
+        self._add(helper.make_node(kind, [self.constant(value).name for value in inputs], names, **attributes))
         return [Value(self, name) for name in names]
+
+    def when(self, flag: Value, work: Callable[[], Sequence[Value]], otherwise: Sequence[Operand]) -> list[Value]:
+        """The work's results, which are computed only if the flag is set."""
+        branches = {}
+        for name in ("then_branch", "else_branch"):
+            with self._adding_to([]):
+                names = [
+                    self.constant(value).op("Identity").name
+                    for value in (work() if name == "then_branch" else otherwise)
+                ]
+                outputs = [helper.make_tensor_value_info(one, TensorProto.FLOAT, None) for one in names]
+                branches[name] = helper.make_graph(self._nodes, name, [], outputs)
+        return self.node("If", [flag.op("Cast", to=TensorProto.BOOL)], len(otherwise), **branches)
+
+    def _add(self, *nodes: onnx.NodeProto) -> None:
+        self._nodes += nodes
+        self._used.update(argument for node in nodes for argument in node.input)
+
+    @contextmanager
+    def _adding_to(self, nodes: list[onnx.NodeProto]) -> Iterator[None]:
+        outer, self._nodes = self._nodes, nodes
+        yield
+        self._nodes = outer
 
     def inline(self, model: onnx.ModelProto, argument: Value) -> Value:
         """Apply another model of one input and one output."""
-        inner = onnx.compose.add_prefix(model, f"m{len(self._nodes)}_").graph
-        self._nodes += [helper.make_node("Identity", [argument.name], [inner.input[0].name]), *inner.node]
+        inner = onnx.compose.add_prefix(model, f"m{next(self._numbers)}_").graph
+        self._add(helper.make_node("Identity", [argument.name], [inner.input[0].name]), *inner.node)
         self._initializers |= {tensor.name: tensor for tensor in inner.initializer}
         return Value(self, inner.output[0].name)
 
     def model(self, name: str) -> onnx.ModelProto:
-        used = {argument for node in self._nodes for argument in node.input}
-        inputs = [item for item in self._inputs.values() if item.name in used]
-        tensors = [tensor for tensor in self._initializers.values() if tensor.name in used]
+        inputs = [item for item in self._inputs.values() if item.name in self._used]
+        tensors = [tensor for tensor in self._initializers.values() if tensor.name in self._used]
         graph = helper.make_graph(self._nodes, name, inputs, self._outputs, tensors)
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
+        opsets = [helper.make_opsetid("", OPSET)]
+        opsets += [helper.make_opsetid("ai.onnx.ml", ML_OPSET)] * any(
+            node.domain == "ai.onnx.ml" for node in self._nodes
+        )
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="edgesv")

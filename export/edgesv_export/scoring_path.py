@@ -1,18 +1,27 @@
 """The bundle's two graphs. Voices are inputs, so enrolling needs no new export."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import ModuleType
 
 import numpy as np
 import onnx
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
+from safetensors.numpy import load_file
 
+from edgesv.model.bundle import PARAMETERS
 from edgesv.model.loading import Model
 from edgesv.scoring import parts
 from edgesv.scoring.system import MIN_COHORT_VARIANCE, System
 from edgesv_export.graph import Graph, Value, concat, ints
 
 Stored = Mapping[str, Callable[[], TensorProto]]
+
+
+def self_contained(model: Model) -> Graph:
+    """An empty graph, which will hold whichever of the model's parameters it uses."""
+    arrays = load_file(model.bundle.path / PARAMETERS)
+    return Graph({name: partial(numpy_helper.from_array, array, name) for name, array in arrays.items()})
 
 
 def scorer_graphs(system: System) -> ModuleType:

@@ -2,33 +2,29 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
-from safetensors.numpy import load_file
+from onnx import TensorProto, helper
 
 from edgesv.arrays import under
-from edgesv.decide.judge import Judge
+from edgesv.decide.judge import Judge, rise
 from edgesv.frontend.spectra import FRAME_RATE
-from edgesv.model import bundle, policy
-from edgesv.model.calibration import Look
+from edgesv.model import policy
+from edgesv.model.calibration import RISK, RIVALS, Look
 from edgesv.model.loading import Model
 from edgesv.scoring.system import System
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.lessons import with_lessons
 from edgesv.voices.voiceprint import Voiceprint
-from edgesv_export.calibrator import dullness, fused, needed
-from edgesv_export.graph import Graph, Value, concat, ints
-from edgesv_export.scoring_path import accumulate, scorer_graphs, t_norm
+from edgesv_export.calibrator import condition_sums, fused, heard_risk, measures, noise_rise, rivals
+from edgesv_export.graph import Value, concat, ints
+from edgesv_export.scoring_path import accumulate, scorer_graphs, self_contained, t_norm
 
 
 def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate: float) -> onnx.ModelProto:
     voices = [with_lessons(voice, model) for voice in voices]
-    arrays = load_file(model.bundle.path / bundle.PARAMETERS)
-    graph = Graph({name: partial(numpy_helper.from_array, array, name) for name, array in arrays.items()})
+    graph = self_contained(model)
     given = graph.input("frames", ["frames", model.frontend.frame_size])
     count = given.op("Shape", end=1) / ints(2) * ints(2)
     frames = given.op("Slice", ints(0), count, ints(0))
@@ -36,10 +32,15 @@ def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate:
     scores = concat([own.T for own in each], axis=1)
     bank, judge = VoiceBank(model, voices), Judge(model.calibration, range(len(voices)), false_accept_rate)
     seconds = count.op("Cast", to=TensorProto.FLOAT) / FRAME_RATE
-    llr, noise = fused(model.calibration.fusion, scores, seconds), _noise_rise(model, statistics, seconds)
-    dull = dullness(model.meter, frames.slice(1, model.frontend.cepstral_size))
+    llr, meter, own = fused(model.calibration.fusion, scores, seconds), model.meter, bank.calibrator
+    dullness = graph.constant(0.0)
+    if meter.names:
+        dullness = measures(meter, condition_sums(meter, frames.slice(1, model.frontend.cepstral_size))) @ meter.dulling
+    risk = heard_risk(model.calibration, seconds, dullness, np.nan_to_num(own.dullness, nan=1e3)) + own.risks
+    household, cues = model.calibration.household(len(voices)), {RISK: risk, RIVALS: rivals(llr)}
+    needed = noise_rise(model, statistics, seconds) + rise(household, cues, np.array(own.clarity), judge.alone)
     graph.output("llr", llr, [len(voices)])
-    graph.output("needed", needed(judge, bank.calibrator, llr, seconds, dull) + noise, [len(voices)])
+    graph.output("needed", needed + (own.guards + judge.levels[Look.RECORDING]), [len(voices)])
     graph.output("scores", scores, [len(voices), len(model.systems)])
     scorer = graph.model("edgesv standalone scorer")
     facts = {
@@ -53,14 +54,6 @@ def standalone_scorer(model: Model, voices: list[Voiceprint], false_accept_rate:
     }
     helper.set_model_props(scorer, {key: json.dumps(value) for key, value in facts.items()})
     return scorer
-
-
-def _noise_rise(model: Model, statistics: Sequence[Value], seconds: Value) -> Value:
-    guard, weighted = model.noise_guard, seconds.graph.constant(0.0)
-    for system, sums in zip(model.systems, statistics, strict=True):
-        if system.name in guard.weights:
-            weighted = weighted + sums @ np.array(guard.weights[system.name], np.float32)
-    return (weighted / seconds + guard.bias).op("Relu")
 
 
 def _system_scores(system: System, frames: Value, voices: list[Voiceprint]) -> tuple[Value, Value]:

@@ -2,18 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, TypeVar
-
-import numpy as np
+from typing import Any, ClassVar
 
 from edgesv.arrays import Array, Arrays, unit_rows
 from edgesv.scoring.kernels import Kernel, Memory
 
-S = TypeVar("S")
-NEAREST_SHARE = 0.04
 
-
-class Scorer(ABC, Generic[S]):
+class Scorer[S](ABC):
     """Turns a kernel's statistics into a voice, and scores statistics against many voices at once.
 
     `voices` is always the arrays of `enroll`, stacked along a new first axis.
@@ -42,12 +37,8 @@ class Scorer(ABC, Generic[S]):
     def score(self, statistics: Array, voices: Arrays) -> Array:
         """(windows, statistics_size) -> (windows, voices)."""
 
-    def nearest_background(self, voice: Arrays) -> float:
-        """How well the likeliest background speech scores against one voice. 0 where that is not known."""
-        return 0.0
 
-
-class VectorScorer(Scorer[S]):
+class VectorScorer[S](Scorer[S]):
     """A scorer of centred, optionally whitened, unit-length characteristic vectors.
 
     Background vector i, after NAP, is coordinates[i] @ basis, but keeps its true squared length, energies[i].
@@ -70,14 +61,10 @@ class VectorScorer(Scorer[S]):
         return vectors - (vectors @ directions.T) @ directions
 
 
-class LinearScorer(VectorScorer[S]):
+class LinearScorer[S](VectorScorer[S]):
     """A voice is "weights", which have had NAP, and a "bias". A projection applied twice is itself, so a test
     vector need not have NAP. Soft NAP is meant to apply once.
     """
 
     def score(self, statistics: Array, voices: Arrays) -> Array:
         return (voices["weights"] @ self.vectors(statistics).T + voices["bias"]).T
-
-    def nearest_background(self, voice: Arrays) -> float:
-        scores = np.sort(self.parameters["coordinates"] @ (self.parameters["basis"] @ voice["weights"]))
-        return float(scores[-1 - int(NEAREST_SHARE * len(scores)) :].mean())

@@ -33,13 +33,13 @@ class LinearSvm(SvmScorer[Settings], LinearScorer[Settings]):
         return {"weights": weights, "bias": bias}
 
     @cached_property
-    def _background_inverse(self) -> Array:
+    def background_inverse(self) -> Array:
         products = self.background_products()
         return np.linalg.inv(products + 1 + np.eye(len(products), dtype=np.float32) / self.settings.cost)
 
     def _least_squares(self, positives: Array) -> tuple[Array, Array]:
         """Solves (products + 1 + ridge) duals = labels by blocks. The 1 is the bias, and both classes weigh alike."""
-        inverse, count = self._background_inverse, len(positives)
+        inverse, count = self.background_inverse, len(positives)
         across = self.across(positives) + 1
         reduced = across @ inverse
         ridge = np.eye(count) * count / (len(inverse) * self.settings.cost)

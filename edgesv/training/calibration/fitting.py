@@ -10,12 +10,11 @@ from edgesv.corpus.scenes import Augmenter
 from edgesv.corpus.speakers import Speaker
 from edgesv.corpus.workers import Workers
 from edgesv.model import bundle
-from edgesv.model.calibration import Calibration, ConfirmCalibration
+from edgesv.model.calibration import Calibration
 from edgesv.model.loading import Model, load_model
-from edgesv.training.calibration.channels import with_channel_directions
 from edgesv.training.calibration.fusion import fit_fusion
 from edgesv.training.calibration.homes import plan_homes
-from edgesv.training.calibration.levels import HOUSEHOLDS, close_calls, levels_of
+from edgesv.training.calibration.levels import close_calls, fit_households, with_levels
 from edgesv.training.calibration.risk import fit_risk, with_clear_voices, with_oddness
 from edgesv.training.calibration.talkers import fit_talker_check, scenes
 from edgesv.training.calibration.trials import Trials, gather, likely_pairs, visit
@@ -36,23 +35,25 @@ def calibrate(
     visits = [
         found for found in workers.map("homes", visit, [(model.spec(), h, augmenter) for h in homes]) if found.tests
     ]
-    if model.confirmer and visits:
-        model = _resealed(model, with_channel_directions(model.confirmer.known, visits))
     trials = Trials.of(rows := gather(model, visits))
     weights = np.ones(trials.scores.shape[1]) if settings.fusion == "equal" else None
     if model.confirmer and not fused:
         weights = np.eye(trials.scores.shape[1])[-1]
-    model = _resealed(model, fitted := fit_risk(trials, fit_fusion(trials, weights), HOUSEHOLDS))
+    model = _resealed(model, fitted := fit_risk(trials, fit_fusion(trials, weights)))
+    likely = likely_pairs(rows)
+    model = _resealed(model, fitted := dataclasses.replace(fitted, households=fit_households(model, visits, likely)))
 
     tasks: list[tuple[Any, ...]] = [(model.spec(), found, augmenter) for found in visits]
     heard = [scene for found in workers.map("talkers", scenes, tasks) for scene in found]
     split, second_voice = (fit_talker_check(model, heard, enrolling) for enrolling in (False, True))
     model = _resealed(model, fitted := dataclasses.replace(fitted, split=split, second_voice=second_voice))
 
-    likely = likely_pairs(rows)
     tasks = [(model.spec(), found, likely, augmenter) for found in visits]
-    levels = levels_of([call for calls in workers.map("levels", close_calls, tasks) for call in calls])
-    fitted = with_oddness(dataclasses.replace(fitted, levels=levels, safety_margin=settings.safety_margin), trials)
+    calls = [call for calls in workers.map("levels", close_calls, tasks) for call in calls]
+    households = tuple(with_levels(household, calls) for household in fitted.households)
+    fitted = with_oddness(
+        dataclasses.replace(fitted, households=households, safety_margin=settings.safety_margin), trials
+    )
     return _resealed(model, with_clear_voices(fitted, trials)).deciding_calibration
 
 
@@ -62,12 +63,12 @@ def amend(draft: Path, **parts: Any) -> None:
     bundle.seal(draft, source.manifest.architecture, dataclasses.replace(source.calibrations, **parts))
 
 
-def _resealed(model: Model, change: Calibration | ConfirmCalibration) -> Model:
+def _resealed(model: Model, change: Calibration) -> Model:
     """The model, loaded again after the change is written into its bundle."""
     if not (confirmer := model.confirmer):
         amend(model.bundle.path, alone=change)
         return load_model(model.bundle.path)
-    entry = dataclasses.replace(confirmer.known, calibration=change) if isinstance(change, Calibration) else change
+    entry = dataclasses.replace(confirmer.known, calibration=change)
     known = model.bundle.calibrations.confirmed
     amend(model.bundle.path, confirmed=tuple(entry if other is confirmer.known else other for other in known))
     return load_model(model.bundle.path, confirm=confirmer.network.path)

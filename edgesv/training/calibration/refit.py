@@ -45,7 +45,8 @@ def refit(
         same = next((known for known in calibrations.confirmed if known not in others), None)
         # Voiceprints file their embeddings under the probe, so a network that is already known keeps its own.
         probe = tuple(network.probe(PROBE_SECONDS, network.framework).round(6).tolist())
-        entry = same or ConfirmCalibration(Path(str(confirm)).stem, network.framework, PROBE_SECONDS, probe)
+        entry = ConfirmCalibration(Path(str(confirm)).stem, network.framework, PROBE_SECONDS, probe)
+        entry = dataclasses.replace(same, centre=(), channel_directions=(), channel_shares=()) if same else entry
         calibrations = dataclasses.replace(calibrations, confirmed=(*others, entry))
     with bundle.writing(out) as draft, tempfile.TemporaryDirectory() as scratch:
         speakers = decode_corpus(corpus, rate, Workspace(Path(scratch), workers))[0]

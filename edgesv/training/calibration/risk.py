@@ -1,27 +1,23 @@
 """The risk: how high strangers score, by what can be known of a voice and of the speech that meets it."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import numpy as np
 
 from edgesv.arrays import Array
-from edgesv.decide.judge import rivals
 from edgesv.frontend.conditions import MEASURES, TELEPHONE_TREBLE
 from edgesv.model import calibration as named
-from edgesv.model.calibration import Calibration, Fusion, Look, Ordinary, Term, total
+from edgesv.model.calibration import Calibration, Fusion, Household, Look, Ordinary, Term, total
 from edgesv.training.calibration.terms import fit_levels, fit_terms, quantile_loss, rounded
-from edgesv.training.calibration.trials import Trials, household_for
+from edgesv.training.calibration.trials import Trials
 
-QUANTILE = 0.99  # the default rate's
 ORDINARY_SHARE = 0.9
 # A real microphone makes people more alike through a poor channel than a simulated home does, and an unseen channel
 # more still. No stranger here shows that, so oddness is charged until it costs this share of the owners who got in.
-ODD_OWNERS_LOST = 0.4
+ODD_OWNERS_LOST = 0.3
 # A channel is in every part of an enrollment and in its copies, so the more it shows, the more alike they come out.
-SELF_TESTS = (".consistency", ".speed_copies", ".background")
+SELF_TESTS = (".consistency", ".speed_copies")
 DIRECTIONS = (
-    (named.RIVALS, 1),
     (named.TEST_SECONDS, 1),
     (named.TEST_SECONDS, -1),
     (named.LOG_SECONDS, -1),
@@ -31,25 +27,20 @@ DIRECTIONS = (
 )
 
 
-def fit_risk(trials: Trials, fusion: Fusion, sizes: Sequence[int]) -> Calibration:
-    """One quantile regression. Its levels are those of whole recordings, for households of these sizes."""
-    llr, self_tests = _llr(trials, fusion), [name for name in trials.voice if name.endswith(SELF_TESTS)]
-    ordinary, usual = _ordinary(trials, self_tests), round(float(np.median(llr[trials.alike & ~trials.targets])), 3)
-    best, others, counts = _households(trials, llr, sizes)
-    cues = {name: column[best] for name, column in _cues(trials, ordinary).items()}
-    cues |= {named.RIVALS: rivals(others, counts, usual)} if len(sizes) > 1 else {}
-    scores, directions = (llr - trials.noise_rises)[best], [*DIRECTIONS, *((name, 1) for name in self_tests)]
-    risk = fit_terms(cues, directions, quantile_loss(scores, QUANTILE), counts)
-    margins = scores - total(risk, cues)
-    levels = tuple(fit_levels(margins[counts == size], voices=size) for size in sizes if size in counts)
+def fit_risk(trials: Trials, fusion: Fusion) -> Calibration:
+    """One quantile regression, on likely strangers who meet one voice on its own device."""
+    self_tests = [name for name in trials.voice if name.endswith(SELF_TESTS)]
+    ordinary, strangers = _ordinary(trials, self_tests), trials.only(trials.alike & trials.own_device)
+    cues, scores = _cues(strangers, ordinary), _guarded_llr(strangers, fusion)
+    risk = fit_terms(cues, [*DIRECTIONS, *((name, 1) for name in self_tests)], quantile_loss(scores))
+    alone = Household(levels={Look.RECORDING: fit_levels(scores - total(risk, cues))})
     telephone_band = bool((trials.voice.get("treble", np.zeros(1)) < TELEPHONE_TREBLE).any())
-    return Calibration(fusion, ordinary, risk, usual, levels={Look.RECORDING: levels}, telephone_band=telephone_band)
+    return Calibration(fusion, ordinary, risk, households=(alone,), telephone_band=telephone_band)
 
 
 def margins_alone(trials: Trials, calibration: Calibration) -> Array:
-    """Each trial's score less its risk, for a household of one."""
-    cues = _cues(trials, calibration.ordinary) | {named.RIVALS: calibration.usual_rival}
-    return _llr(trials, calibration.fusion) - trials.noise_rises - total(calibration.risk, cues)
+    """Each trial's score less its risk."""
+    return _guarded_llr(trials, calibration.fusion) - total(calibration.risk, _cues(trials, calibration.ordinary))
 
 
 def with_clear_voices(calibration: Calibration, trials: Trials) -> Calibration:
@@ -73,9 +64,9 @@ def with_oddness(calibration: Calibration, trials: Trials) -> Calibration:
     return dataclasses.replace(calibration, risk=(*calibration.risk, Term(named.ODDNESS, slope, 0.0, 1.0)))
 
 
-def _llr(trials: Trials, fusion: Fusion) -> Array:
+def _guarded_llr(trials: Trials, fusion: Fusion) -> Array:
     gain, offset = fusion.at(trials.seconds)
-    return gain * (trials.scores @ fusion.weights) + offset
+    return gain * (trials.scores @ fusion.weights) + offset - trials.noise_rises
 
 
 def _cues(trials: Trials, ordinary: Ordinary) -> dict[str, Array]:
@@ -96,15 +87,3 @@ def _ordinary(trials: Trials, self_tests: list[str]) -> Ordinary:
     middle, edge = np.quantile(np.linalg.norm((voices - centre) @ whitening, axis=1), [0.5, ORDINARY_SHARE]) + 1e-6
     (width,) = rounded([max(np.log(edge / middle), 0.01)])
     return Ordinary(names, rounded(centre), tuple(map(rounded, whitening / edge)), width)
-
-
-def _households(trials: Trials, llr: Array, sizes: Sequence[int]) -> tuple[Array, Array, Array]:
-    """For strangers on a home's own device: the row of the best voice, the sum of the others' scores, and the size."""
-    rng, found = np.random.default_rng(0), []
-    strangers = np.flatnonzero(~trials.targets & trials.own_device)
-    for rows in np.split(strangers, np.flatnonzero(np.diff(trials.tests[strangers])) + 1):
-        for first in rows[trials.alike[rows]]:
-            for home in filter(None, (household_for(rng, first, rows.tolist(), size) for size in sizes)):
-                found.append((home[llr[home].argmax()], llr[home].sum() - llr[home].max(), len(home)))
-    best, others, counts = np.array(found).T
-    return best.astype(int), others, counts.astype(int)

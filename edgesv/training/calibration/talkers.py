@@ -25,9 +25,8 @@ from edgesv.training.calibration.trials import Visit
 from edgesv.voices.bank import VoiceBank
 
 RIGHT_SHARE = 0.85  # of the blocks, in a division that counts as the true one
-SILENT_SHARE = 0.03  # of the talker's power: what is cut with less than this was noise or echo, and wrongs no one
 DIRECTIONS = (
-    *((name, 1) for name in ("own", "louder", "pause", "own.log_seconds", "rest.log_seconds")),
+    *((name, 1) for name in ("own", "contrast", "louder", "pause", "own.log_seconds", "rest.log_seconds")),
     *((name, -1) for name in ("rest", "changes", "own.log_seconds")),
 )
 # Whether each scene of a speaker is an enrollment, and whether they are alone in it. The levels rest on those.
@@ -64,7 +63,7 @@ def scenes(spec: ModelSpec, found: Visit, augmenter: Augmenter) -> list[Scene]:
             if enrolling and not model.can_compare:
                 continue
             if talk := enrollment_talk(model, heard) if enrolling else talk_of(bank, heard):
-                results += _described(talk, samples, owners, enrolling, lone)
+                results += _described(talk, owners, enrolling, lone)
     return results
 
 
@@ -92,21 +91,20 @@ def _mixture(
     return np.pad(samples, rate // 4), np.pad(np.insert(turn, changes.repeat(gap), False), rate // 4)
 
 
-def _described(talk: Talk, dry: Array, owners: Array, enrolling: bool, lone: bool) -> Iterator[Scene]:
+def _described(talk: Talk, owners: Array, enrolling: bool, lone: bool) -> Iterator[Scene]:
     model, household = talk.bank.model, None if enrolling else [0]
     if not model.confirmer:
         found = proposals(talk, household)
     elif best := likeliest(talk, household, policy.SUSPICION_RATE):
-        found = [best._replace(cues=with_network(talk, best, household))]
+        found = [with_network(talk, best, household)]
     else:
         found = []
     # The harm of a wrong cut is done to a lone talker who would have passed whole.
     if household and lone and not Judge(model.deciding_calibration, household, ANY_RATE)(talk.speech().scores).passes:
         return
     places = [np.array(block.numbers) * model.frontend.step for block in talk.blocks]
-    if lone:
-        powers = np.array([np.mean(dry[at[:, None] + np.arange(model.frontend.step)] ** 2) for at in places])
-        found = [one for one in found if powers[~one.own].mean() > SILENT_SHARE * powers.mean()]
+    if lone and enrolling:  # what is much quieter is dropped without a question, and the lesser part is not missed
+        found = [one for one in found if one.cues["louder"] < policy.QUIETER_DECIBELS or one.own.mean() < 0.5]
     truth = np.array([owners[at].mean() > 0.5 for at in places])
     agreements = ((own == truth).mean() for own, _ in found)
     right = [max(share, (1 - share) * enrolling) >= RIGHT_SHARE for share in agreements]
@@ -115,7 +113,7 @@ def _described(talk: Talk, dry: Array, owners: Array, enrolling: bool, lone: boo
 
 def fit_talker_check(model: Model, heard: list[Scene], enrolling: bool) -> Check:
     heard, names = [scene for scene in heard if scene.enrolling == enrolling], [s.name for s in model.systems]
-    likeness = [("likeness", -1), *[("unlikeness", 1)] * enrolling]
+    likeness = ("likeness", -1), ("unlikeness", 1)
     directions = [*DIRECTIONS, *((f"{cue}.{name}", sign) for cue, sign in likeness for name in (*names, "confirm"))]
     directions += [("changes", 1)] * enrolling
     options = [([cues for cues, right in scene.proposals if scene.lone or right], not scene.lone) for scene in heard]

@@ -13,16 +13,15 @@ from edgesv.model.calibration import Check, Levels, Term, total
 RATES = (policy.PLAIN_RATE, 0.5, 0.35, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 LEAST_ERRORS = 8  # a rate with fewer than this behind it is extrapolated instead
 KNOTS = (1, 75)  # percentiles, counted in the cue's direction
+QUANTILE = 0.99  # the default rate's
 SHRINKAGE = 3e-4  # thousands of trials come from a few dozen speakers
 SMOOTHING = 0.2  # of a quantile's kink, in nats
 # Of fitted values: the cost, and its gradient.
 Loss = Callable[[Array], tuple[float, Array]]
 
 
-def fit_terms(
-    cues: Mapping[str, Array], directions: Sequence[tuple[str, int]], loss: Loss, groups: Array
-) -> tuple[Term, ...]:
-    """Each group of rows has an offset of its own, which is not kept.
+def fit_terms(cues: Mapping[str, Array], directions: Sequence[tuple[str, int]], loss: Loss) -> tuple[Term, ...]:
+    """With an offset, which is not kept.
 
     No slope may turn against its direction. A free fit gives some the wrong sign, which fails on new speakers.
     """
@@ -32,7 +31,7 @@ def fit_terms(
         if name in cues and (spread := cues[name].std()) > 1e-6
         for knot in np.unique(np.percentile(sign * cues[name], KNOTS))
     ]
-    columns = np.column_stack([*(total((unit,), cues) for unit in units), groups[:, None] == np.unique(groups)])
+    columns = np.column_stack([*(total((unit,), cues) for unit in units), np.ones(len(next(iter(cues.values()))))])
     shrunk = SHRINKAGE * (np.arange(columns.shape[1]) < len(units))
 
     def cost_and_gradient(weights: Array) -> tuple[float, Array]:
@@ -45,7 +44,11 @@ def fit_terms(
     return tuple(Term(unit.cue, *rounded([unit.slope * weight, unit.knot, unit.worst])) for unit, weight in kept)
 
 
-def quantile_loss(values: Array, share: float) -> Loss:
+def columns_of(rows: Sequence[Mapping[str, float]]) -> dict[str, Array]:
+    return {name: np.array([row[name] for row in rows]) for name in sorted(rows[0])}
+
+
+def quantile_loss(values: Array, share: float = QUANTILE) -> Loss:
     def loss(fitted: Array) -> tuple[float, Array]:
         above = (values - fitted) / SMOOTHING
         cost = SMOOTHING * np.mean((share - 1) * above + np.logaddexp(0, above))
@@ -63,19 +66,18 @@ def fit_check(rows: Sequence[Mapping[str, float]], guilty: Array, directions: Se
     def loss(odds: Array) -> tuple[float, Array]:
         return shares @ np.logaddexp(0, -signs * odds), -shares * signs * expit(-signs * odds)
 
-    cues = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    return Check(fit_terms(cues, directions, loss, 0 * signs))
+    return Check(fit_terms(columns_of(rows), directions, loss))
 
 
-def fit_levels(values: Array, share: float = 1.0, voices: int = 1) -> Levels:
+def fit_levels(values: Array, share: float = 1.0) -> Levels:
     """The level that `share` of each rate of the values exceed. Nothing reaches it if there are none."""
     if not len(values):
-        return Levels(voices=voices)
+        return Levels()
     rates = np.array([rate for rate in RATES if share * rate * len(values) >= LEAST_ERRORS] or RATES[:1])
     levels = np.quantile(values, 1 - share * rates)
     # A bell's tail falls ever faster, so the slope of the measured part errs on the safe side.
     slope = np.polyfit(-np.log(rates[-5:]), levels[-5:], 1)[0] if len(rates) > 2 else 1
-    return Levels(rounded(rates), rounded(levels), round(max(0.0, float(slope)), 3), voices)
+    return Levels(rounded(rates), rounded(levels), round(max(0.0, float(slope)), 3))
 
 
 def rounded(values: Array | Sequence[float]) -> tuple[float, ...]:

@@ -13,6 +13,7 @@ from edgesv.errors import DataError, EnrollmentError
 from edgesv.model import policy
 from edgesv.model.loading import Model, ModelSpec
 from edgesv.training.calibration.homes import Home, Place
+from edgesv.training.calibration.terms import columns_of
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import trial_voice
 from edgesv.voices.calibrator import Windows
@@ -24,6 +25,10 @@ class Test(NamedTuple):
     place: Place
     window: Windows  # by the cheap stage
     embedding: Array | None
+
+    def deciding_window(self, bank: VoiceBank) -> Windows:
+        confirmed, embedding = bank.confirmed, self.embedding
+        return confirmed.extended(self.window, embedding[None]) if confirmed and embedding is not None else self.window
 
 
 class Visit(NamedTuple):
@@ -41,37 +46,31 @@ class Trial(NamedTuple):
     voice: dict[str, float]
     pair: tuple[str, str]  # the voice and the talker
     alike: bool | None  # they share sex and age group, where that is known
-    scene: tuple[int, int]  # the home and the Place
-    test: int
+    place: Place
     ordinary: bool
 
 
 class Trials(NamedTuple):
-    """Each array has a row for each trial. Those of one test are neighbours."""
+    """Each array has a row for each trial."""
 
+    voice: dict[str, Array]  # its measures
     scores: Array  # (trials, systems)
     seconds: Array
     noise_rises: Array
     matching: Array
-    voice: dict[str, Array]  # its measures
     targets: Array
     alike: Array
     places: Array
-    tests: Array
     ordinary: Array
 
     @classmethod
     def of(cls, rows: Sequence[Trial]) -> "Trials":
         if len({row.pair[0] == row.pair[1] for row in rows}) < 2:
             raise DataError("calibration found speech from fewer than two speakers")
-        scores, seconds, noise, matching, voices, pairs, _, scenes, tests, ordinary = zip(*rows, strict=True)
-        voice = {name: np.array([measures[name] for measures in voices]) for name in sorted(voices[0])}
-        places, names, likely = np.array(scenes)[:, 1], np.array(pairs), likely_pairs(rows)
-        alike = [pair in likely for pair in pairs]
-        rest = names[:, 0] == names[:, 1], alike, places, tests, ordinary
-        return cls(
-            np.array(scores), np.array(seconds), np.array(noise), np.array(matching), voice, *map(np.array, rest)
-        )
+        scores, seconds, noise, matching, voices, pairs, _, places, ordinary = zip(*rows, strict=True)
+        likely = likely_pairs(rows)
+        flags = [voice == talker for voice, talker in pairs], [pair in likely for pair in pairs]
+        return cls(columns_of(voices), *map(np.array, (scores, seconds, noise, matching, *flags, places, ordinary)))
 
     @property
     def same_place(self) -> Array:
@@ -83,7 +82,7 @@ class Trials(NamedTuple):
 
     def only(self, rows: Array) -> "Trials":
         voice = {name: column[rows] for name, column in self.voice.items()}
-        return Trials(*(voice if isinstance(column, dict) else column[rows] for column in self))  # type: ignore[arg-type]
+        return Trials(voice, *(column[rows] for column in self[1:]))
 
 
 def likely_pairs(rows: Sequence[Trial]) -> set[tuple[str, str]]:
@@ -96,12 +95,6 @@ def likely_pairs(rows: Sequence[Trial]) -> set[tuple[str, str]]:
     return {row.pair for row in rows if row.alike and row.pair[0] != row.pair[1]} | set(
         ranked[: (len(ranked) + 1) // 2]
     )
-
-
-def household_for(rng: np.random.Generator, first: int, voices: Sequence[int], size: int) -> list[int]:
-    """That voice and any others. Empty if there are too few."""
-    others = [voice for voice in voices if voice != first] if size > 1 else []
-    return [first, *rng.permutation(others)[: size - 1].tolist()] if len(others) >= size - 1 else []
 
 
 def visit(spec: ModelSpec, home: Home, augmenter: Augmenter) -> Visit:
@@ -120,18 +113,12 @@ def visit(spec: ModelSpec, home: Home, augmenter: Augmenter) -> Visit:
 def gather(model: Model, visits: list[Visit]) -> list[Trial]:
     """Every test of a home against every voice of it."""
     rows: list[Trial] = []
-    for number, (home, voices, tests, ordinary) in enumerate(visits):
+    for home, voices, tests, ordinary in visits:
         bank = VoiceBank(model, voices)
-        for speaker, place, window, embedding in tests:
-            if bank.confirmed and embedding is not None:
-                window = bank.confirmed.extended(window, embedding[None])
-            calibrator, test = bank.deciding_calibrator, len(rows)
-            each = zip(
-                bank.names, window.scores[0], calibrator.matching(window)[0], calibrator.voice_measures, strict=True
-            )
-            for name, scores, matching, own in each:
+        for test in tests:
+            window, calibrator = test.deciding_window(bank), bank.deciding_calibrator
+            each = bank.names, window.scores[0], calibrator.matching(window)[0], calibrator.voice_measures
+            for name, scores, matching, own in zip(*each, strict=True):
                 raw = scores, window.seconds[0], window.noise_rises[0], matching, dict(own)
-                rows.append(
-                    Trial(*raw, (name, speaker), home.are_alike(name, speaker), (number, place), test, ordinary)
-                )
+                rows.append(Trial(*raw, (name, test.speaker), home.are_alike(name, test.speaker), test.place, ordinary))
     return rows

@@ -14,7 +14,7 @@ from edgesv.corpus.scenes import Augmenter
 from edgesv.corpus.workers import Workers
 from edgesv.errors import DataError
 from edgesv.model import bundle
-from edgesv.model.calibration import Calibration, Levels, Look
+from edgesv.model.calibration import Calibration, Household, Look
 from edgesv.model.loading import Model
 from edgesv.training.calibration.fusion import fit_fusion
 from edgesv.training.calibration.risk import fit_risk, margins_alone
@@ -44,9 +44,9 @@ def refit_phrases(
             f"found {count} speakers who say some words {LEAST_TAKES + 1} times or more, as someone else does; "
             f"false accepts cannot be estimated from fewer than {LEAST_SPEAKERS}"
         )
-    tasks = [(model.spec(), number, home, augmenter) for number, home in enumerate(planned)]
-    rows = [trial for trials in workers.map("homes", visit, tasks) for trial in trials]
-    corpus_of = np.array([planned[row.scene[0]].source for row in rows])
+    found = list(workers.map("homes", visit, [(model.spec(), home, augmenter) for home in planned]))
+    rows = [trial for trials in found for trial in trials]
+    corpus_of = np.repeat([home.source for home in planned], list(map(len, found)))
     source, confirmer = model.bundle, model.confirmer
     fitted = fit(list(map(without_network, rows)) if confirmer else rows, corpus_of, safety_margin)
     calibrations = dataclasses.replace(source.calibrations, phrases=fitted)
@@ -78,12 +78,19 @@ def read_sources(folders: Sequence[Path], speaker_list: Path | None) -> list[lis
 
 
 def fit(rows: list[Trial], corpus_of: Array, safety_margin: float) -> Calibration:
-    """The levels are the strictest corpus's, so that one of speakers whom the model knows cannot lower them."""
+    """With the weights of whichever corpus misses the fewest of all. Where devices differ, some views learn those."""
     trials = Trials.of(rows)
-    fitted = fit_risk(trials, fit_fusion(trials), [1])
+    corpora = sorted(set(corpus_of[trials.alike]) & set(corpus_of[trials.targets]))
+    weights = (fit_fusion(trials.only(corpus_of == one)).weights for one in corpora)
+    each = [_strictest(trials, corpus_of, np.array(row)) for row in weights]
+    best = max(each, key=lambda fitted: (margins_alone(trials, fitted)[trials.targets] >= fitted.level(0.01)).sum())
+    return dataclasses.replace(best, safety_margin=safety_margin)
+
+
+def _strictest(trials: Trials, corpus_of: Array, weights: Array) -> Calibration:
+    """The levels are the strictest corpus's, so that one of speakers whom the model knows cannot lower them."""
+    fitted = fit_risk(trials, fit_fusion(trials, weights))
     margins = margins_alone(trials, fitted)
-    tables: list[Levels] = [
-        fit_levels(margins[trials.alike & (corpus_of == one)]) for one in set(corpus_of[trials.alike])
-    ]
+    tables = [fit_levels(margins[trials.alike & (corpus_of == one)]) for one in set(corpus_of[trials.alike])]
     strictest = max(tables, key=lambda table: table.at(0.01))
-    return dataclasses.replace(fitted, levels={Look.RECORDING: (strictest,)}, safety_margin=safety_margin)
+    return dataclasses.replace(fitted, households=(Household(levels={Look.RECORDING: strictest}),))

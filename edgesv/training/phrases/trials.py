@@ -18,7 +18,7 @@ from edgesv.voices.phrases import build_phrase, hear_take
 from edgesv.voices.voiceprint import AUDIO_RATE
 
 
-def visit(spec: ModelSpec, number: int, home: PhraseHome, augmenter: Augmenter) -> list[Trial]:
+def visit(spec: ModelSpec, home: PhraseHome, augmenter: Augmenter) -> list[Trial]:
     model, phrases, members = spec.load(), [], list(home.speech(augmenter))
     for member in members:
         clips = [to_clip(Intake(model.sample_rate, AUDIO_RATE).convert(take)) for take in member.takes]
@@ -32,7 +32,7 @@ def visit(spec: ModelSpec, number: int, home: PhraseHome, augmenter: Augmenter) 
                 matching = Calibrator(Calibration(), [measures], model.meter).matching(window)[0, 0]
                 raw = window.scores.ravel(), window.seconds[0], window.noise_rises[0], matching, measures
                 who = (phrase.name, member.speaker), home.alike or None
-                trials.append(Trial(*raw, *who, (number, Place.SAME), number, True))
+                trials.append(Trial(*raw, *who, Place.SAME, True))
     return [trial for trial in trials if trial.seconds >= policy.LEAST_PHRASE_SECONDS]
 
 

@@ -1,7 +1,7 @@
 """One file for each scorer, named as it is, with the graph form of its `score`.
 
 A scorer that sums something of its own also has `accumulate`. An SVM also has `score_fixed`, which hands fixed
-voices to skl2onnx.
+voices to skl2onnx. One that a device can enroll with has `enroll`.
 """
 
 from typing import Any
@@ -29,6 +29,19 @@ def centred_vectors(system: System, statistics: Value) -> tuple[Value, Value]:
 def unit_vectors(system: System, statistics: Value) -> Value:
     vectors, lengths = centred_vectors(system, statistics)
     return vectors / lengths
+
+
+def examples(system: System, statistics: Value) -> Value:
+    """What a scorer enrolls from: the unit vectors, after NAP."""
+    vectors = unit_vectors(system, statistics)
+    if not len(system.scorer.parameters["nuisance"]):
+        return vectors
+    directions = statistics.graph.parameters(system.scorer.parameters)("nuisance")
+    return vectors - vectors.times_transposed(directions) @ directions
+
+
+def unit(rows: Value) -> Value:
+    return rows / (rows.sum_of_squares(1, keep=True) + 1e-12).op("Sqrt")
 
 
 def apply_estimator(estimator: Any, features: Value, size: int) -> Value:

@@ -59,7 +59,7 @@ def closest_pairs(voices: list[Voiceprint], model: Model, false_accept_rate: flo
     for talker in range(len(bank)):
         if scores := bank.typical_scores(talker):
             # As if the talker were not enrolled, since their own score would raise the others' thresholds.
-            scores.llr[talker] = model.deciding_calibration.usual_rival
+            scores.llr[talker] = model.deciding_calibration.household(len(bank)).usual_rivals
             margins[talker] = [-passing(scores, voice=voice).margin for voice in range(len(bank))]
     clear = passing.levels[Look.RECORDING] - near.levels[Look.RECORDING]
     pairs = sorted(
