@@ -4,6 +4,7 @@ import dataclasses
 import importlib.util
 import itertools
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from common import markdown_table
 from edgesv.corpus.readers import read_corpus
 from edgesv.model.download import locate
 from edgesv.scoring.backends import open_session
+from edgesv_export.device.files import device_files
 
 RATE = 16000
 
@@ -80,6 +82,51 @@ def streaming(voices, enrollments, talk, campplus):
     print(f"Enrolling 20 s: {enrolling:.2f} s of CPU\n")
 
 
+def commands(voices, talk, campplus):
+    said = [audio[at : at + 2 * RATE] for audio in talk for at in range(0, 8 * RATE, 2 * RATE)]
+    plain, confirming = edgesv.load_model(), edgesv.load_model(confirm=campplus)
+    jobs = {
+        "CAM++, its features and one pass": lambda: [confirming.confirmer.embed(audio, RATE) for audio in said],
+        "`verify`": lambda: [edgesv.verify(voices, audio, model=plain) for audio in said],
+        "`verify` with `--confirm`": lambda: [edgesv.verify(voices, audio, model=confirming) for audio in said],
+    }
+    times = cpu_seconds(jobs, 3)
+    peer = next(iter(times.values()))
+    rows = [(name, f"{t / len(said) * 1000:.1f}", f"{peer / t:.1f}") for name, t in times.items()]
+    markdown_table(("", "CPU ms for a command of 2 s", "Times less than CAM++"), rows)
+
+
+def device(voices, talk, campplus, program):
+    """Its start is left out, as a run on no audio."""
+    speech = np.round(np.concatenate([audio[: 10 * RATE] for audio in talk[2:8]]) * 32767).astype("<i2").tobytes()
+    quiet = np.round(np.random.default_rng(0).standard_normal(60 * RATE) * 33).astype("<i2").tobytes()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in device_files(edgesv.load_model(backend="numpy"), voices, 0.01).items():
+            Path(folder, name).write_bytes(content)
+        command = [program, "listen", folder, Path(folder, "voices.f32")]
+
+        def seconds(data):
+            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            subprocess.run(command, input=data, stdout=subprocess.DEVNULL, check=True)
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+        start, *times = (min(seconds(data * 4) for _ in range(3)) / 4 for data in (b"", speech, quiet))
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as listen:
+            listen.stdin.write(speech)
+            peak = peak_megabytes(listen)
+    peer = cpu_seconds({"": embedding(campplus, 20)}, 3)[""]
+    for kind, t in zip(("continuous speech", "quiet room"), times, strict=True):
+        print(
+            f"The C program, {kind}: {(t - start) / 60 * 1000:.2f} ms, {peer / (t - start):.1f} times less than CAM++"
+        )
+    print(f"It is {peak:.0f} MB resident at the peak\n")
+
+
+def peak_megabytes(process):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+
+
 def cascade(voices, talk, campplus):
     """Ten minutes of turns of 5 to 20 s by five enrolled people and five strangers, with pauses of 0.5 to 3 s."""
     rng, parts, talking = np.random.default_rng(0), [], 0.0
@@ -109,16 +156,17 @@ def footprint(voices, speech):
             listen.stdout.readline()
             ready = time.perf_counter() - started
             listen.stdin.write(data[60000:])
-            peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{listen.pid}/status").read_text())[1]
+            peak = peak_megabytes(listen)
             listen.communicate()
-    print(f"edgesv listen: first event after {ready:.2f} s; {int(peak) / 1024:.0f} MB resident at the peak\n")
+    print(f"edgesv listen: first event after {ready:.2f} s; {peak:.0f} MB resident at the peak\n")
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--campplus", default="campplus")
 @click.option("--with-cascade/--without-cascade", default=True)
-def main(data, campplus, with_cascade):
+@click.option("--program", help="The built C program, to time that too.")
+def main(data, campplus, with_cascade, program):
     speakers = list(read_corpus(data / "speech/dev").by_speaker().values())[:10]
     firsts = [next(u for u in utterances if "enroll" in u.name) for utterances in speakers]
     enrollments = [u.read(RATE) for u in firsts]
@@ -127,6 +175,9 @@ def main(data, campplus, with_cascade):
     footprint(voices, talk[0])
     with threadpool_limits(1):
         streaming(voices, enrollments, talk, locate(campplus))
+        commands(voices, talk, locate(campplus))
+        if program:
+            device(voices, talk, locate(campplus), program)
         if with_cascade:
             cascade(voices, talk, locate(campplus))
 

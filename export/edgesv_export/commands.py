@@ -1,19 +1,22 @@
 """export."""
 
-import os
+import tempfile
 from pathlib import Path
 
 import click
 
 import edgesv
 from edgesv.cli import options
-from edgesv.errors import require
+from edgesv.errors import EdgeSVError, require
 
 
 @click.command()
 @click.argument("source", metavar="[DIR]", type=options.PATH, required=False)
 @click.argument("more_voices", metavar="", nargs=-1)
-@click.option("--out", type=options.PATH, required=True, help="The bundle's folder, or with --voices an .onnx file.")
+@click.option("--out", type=options.PATH, help="The bundle's folder, or with --voices an .onnx file.")
+@click.option(
+    "--device", type=options.PATH, help="Write listen.onnx and enroll.onnx, and any --voices, to this folder."
+)
 @click.option("--voices", multiple=True, metavar="NAME", help="Write a standalone scorer for these voices. Repeatable.")
 @click.option("--float32", is_flag=True, help="Do not quantize.")
 @options.false_accept_rate_option
@@ -23,7 +26,8 @@ from edgesv.errors import require
 def export(
     source: Path | None,
     more_voices: tuple[str, ...],
-    out: Path,
+    out: Path | None,
+    device: Path | None,
     voices: tuple[str, ...],
     float32: bool,
     false_accept_rate: float,
@@ -31,36 +35,60 @@ def export(
     store_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Write a trained model as a bundle, or voices as one ONNX file.
+    """Write a trained model as a bundle, voices as one ONNX file, or the engine for a device.
 
-    DIR is what `edgesv train` wrote. With --voices it is a bundle, by default the one that ships.
+    DIR is what `edgesv train` wrote. With --voices or --device it is a bundle, by default the one that ships.
 
     \b
     Examples:
       edgesv export trained --out my-bundle
       edgesv export --voices ana --voices ben --out family.onnx
+      edgesv export --device engine --voices ana
     """
     require("skl2onnx", "train", "Export")
+    from edgesv_export.device.files import VOICE_FILES, device_files
     from edgesv_export.standalone import standalone_scorer
     from edgesv_export.writer import write_bundle
 
-    if voices:
+    if not (target := out or device) or (out and device):
+        raise click.UsageError("give either --out or --device")
+    if more_voices and not voices:
+        raise click.UsageError("give one folder, or --voices")
+    if voices or device:
         store = edgesv.Store(store_path)
-        if source and not source.exists() and str(source) in store:
+        if voices and source and not source.exists() and str(source) in store:
             source, more_voices = None, (str(source), *more_voices)
         model = edgesv.load_model(source or model_path, backend="numpy")
         chosen = [store.load(name, model) for name in dict.fromkeys((*voices, *more_voices))]
-        content = standalone_scorer(model, chosen, false_accept_rate).SerializeToString()
-        with open(out, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            out.chmod(0o600)  # it holds voiceprints, whatever mode an earlier file had
-            file.write(content)
-        size = len(content)
-    elif source and not more_voices:
-        write_bundle(source, out, quantize=not float32)
-        size = sum(path.stat().st_size for path in out.iterdir())
+        if device:
+            files = {device / name: data for name, data in device_files(model, chosen, false_accept_rate).items()}
+            device.mkdir(parents=True, exist_ok=True)
+        else:
+            files = {target: standalone_scorer(model, chosen, false_accept_rate).SerializeToString()}
+        _write(files, private=[path for path in files if not device or path.name in VOICE_FILES])
+        for stale in {device / name for name in VOICE_FILES} - set(files) if device else ():
+            stale.unlink(missing_ok=True)
+        size = sum(map(len, files.values()))
+    elif source:
+        write_bundle(source, target, quantize=not float32)
+        size = sum(path.stat().st_size for path in target.iterdir())
     else:
         raise click.UsageError("give one trained folder, or --voices")
     if as_json:
-        options.print_json({"path": str(out), "bytes": size})
+        options.print_json({"path": str(target), "bytes": size})
     else:
-        click.echo(f"Wrote {out} ({size / 1e6:.1f} MB).")
+        click.echo(f"Wrote {target} ({size / 1e6:.1f} MB).")
+
+
+def _write(files: dict[Path, bytes], private: list[Path]) -> None:
+    """No file is replaced until all are written. The private ones hold voiceprints."""
+    folder = next(iter(files)).parent
+    try:
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=folder) as drafts:
+            for path, content in files.items():
+                (draft := Path(drafts, path.name)).touch(0o600 if path in private else 0o666)
+                draft.write_bytes(content)
+            for path in files:
+                Path(drafts, path.name).replace(path)
+    except OSError as error:
+        raise EdgeSVError(f"cannot write {', '.join(map(str, files))}: {error.strerror}") from error
