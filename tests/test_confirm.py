@@ -136,6 +136,8 @@ def test_a_download_happens_once_and_is_checked(tmp_path, monkeypatch):
         huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(path) if path.exists() else None
     )
     file = download.HubFile("someone/networks", "main", "network", hashlib.sha256(b"weights").hexdigest())
+    with pytest.raises(edgesv.ModelError, match="not been downloaded"):
+        download.fetch(file, may_download=False)
     assert download.fetch(file) == download.fetch(file) == path and len(calls) == 1
     path.write_bytes(b"changed")
     with pytest.raises(edgesv.ModelError, match="checksum"):

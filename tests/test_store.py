@@ -116,7 +116,7 @@ def test_a_damaged_voice_is_reported_and_the_others_load(store, ben, damage, cap
 
 def test_a_newer_voiceprint_is_refused_as_such(store):
     (file,) = store.path.glob("*.voice")
-    file.write_bytes(file.read_bytes().replace(b'format_version\\": 2', b'format_version\\": 9'))
+    file.write_bytes(file.read_bytes().replace(b'format_version\\": 3', b'format_version\\": 9'))
     with pytest.raises(edgesv.VoiceError, match="newer format version 9"):
         store.load("ana")
 

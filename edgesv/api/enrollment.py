@@ -21,6 +21,7 @@ from edgesv.model import policy
 from edgesv.model.loading import Model, one_blas_thread, or_default
 from edgesv.voices.building import fit_to_model, graded_voice, rebuilt
 from edgesv.voices.hearing import SAMPLE_SECONDS, Hearing, hear, sample_of, talking_seconds
+from edgesv.voices.networks import for_voices
 from edgesv.voices.quality import DROPPED_SECONDS, TARGET_SECONDS, assess
 from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint, checked_name
 
@@ -62,7 +63,7 @@ def enroll(
     With `add_to`, the clips extend that voice. If they may be someone else's, or two people's, that needs `force`.
     With `phrase`, each clip is one take of those words. `on_progress` is called after each clip.
     """
-    name, model = checked_name(name), or_default(model)
+    name, model = checked_name(name), for_voices(or_default(model), [add_to] if add_to else [])
     with one_blas_thread():
         if phrase is None:
             voice, doubt = _from_speech(name, clips, sample_rate, channel, model, add_to, force, on_progress)
@@ -70,7 +71,7 @@ def enroll(
             text = check_phrase(phrase, model, add_to)
             takes = read_takes(clips, sample_rate, channel, model, lambda s: on_progress and on_progress(Progress(s)))
             voice, doubt = enroll_phrase(name, text, takes, model, add_to, force)
-    voice = replace(voice, name=name)
+    voice = replace(voice, name=name, network=model.confirmer.source if model.confirmer else voice.network)
     voice = voice if keep_audio else voice.without_audio()
     if doubt:
         doubt.voice = voice

@@ -51,7 +51,7 @@ class Learner:
             for s in self._model.systems
         ):
             importlib.import_module("sklearn.svm")
-        self._teacher = Teacher(self._model)
+        self._teacher = Teacher(store.model_for(self._model))
         self._revision: object = None
         # For each name, the digest of its file, and the teacher's voice that the file stands for.
         self._stored: dict[str, tuple[str, Voiceprint]] = {}
@@ -112,6 +112,8 @@ class Learner:
     def _reload(self) -> None:
         if (revision := self._store.revision()) == self._revision:
             return
+        if (model := self._store.model_for(self._model)) is not self._teacher.model:
+            self._teacher, self._stored = Teacher(model), {}
         stored, voices = {}, []
         # Whoever listens reports the voices that cannot be used.
         for voice in self._store.each_voice(on_error=lambda error: None):
@@ -120,7 +122,7 @@ class Learner:
                 voices.append(self._teacher.voices[voice.name])
                 continue
             with suppress(EdgeSVError):
-                voices.append(dataclasses.replace(fit_to_model(voice, self._model), clips=()))
+                voices.append(dataclasses.replace(fit_to_model(voice, model), clips=()))
                 stored[voice.name] = voice.digest, voices[-1]
         if stored != self._stored:
             self._stored = stored

@@ -11,7 +11,8 @@ from edgesv.errors import AudioError
 from edgesv.events import Result
 from edgesv.model.calibration import check_false_accept_rate
 from edgesv.model.loading import Model
-from edgesv.voices.bank import fitted_voices
+from edgesv.voices.bank import checked_voices, fitted_voices
+from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Voiceprint
 
 MOST_AUDIO_SECONDS = 15
@@ -27,6 +28,7 @@ def verify_phrase(
     channel: int | None,
 ) -> Result:
     check_false_accept_rate(false_accept_rate)
+    model = for_voices(model, voices := checked_voices(voices))
     judge = PhraseJudge(model, fitted_voices(voices, model), text, false_accept_rate)
     blocks = stream_clip(audio, sample_rate, model.sample_rate, model.least_sample_rate, channel)
     return judge.judge(gather_briefly(blocks, model.sample_rate, "the recording"))

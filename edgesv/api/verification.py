@@ -30,7 +30,7 @@ class Examination:
         check_sample_rate(sample_rate, model.least_sample_rate)
         self._intake = Intake(sample_rate, model.sample_rate)
         bank = shared_bank(model, voices)
-        self._recording = Recording(bank, Judge(model.deciding_calibration, range(len(bank)), false_accept_rate))
+        self._recording = Recording(bank, Judge(bank.model.deciding_calibration, range(len(bank)), false_accept_rate))
 
     def feed(self, chunk: Chunk) -> None:
         with one_blas_thread():

@@ -17,7 +17,8 @@ from edgesv.events import Event, EventKind, Reason, Result, Span
 from edgesv.model import policy
 from edgesv.model.calibration import Look, check_false_accept_rate
 from edgesv.model.loading import Model, one_blas_thread, or_default
-from edgesv.voices.bank import VoiceBank
+from edgesv.voices.bank import VoiceBank, checked_voices
+from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Voiceprint
 
 RECENT_SECONDS = 10  # of audio, held in memory for `verify_phrase` and a learner
@@ -42,7 +43,7 @@ class Verifier:
         channel: int | None = None,
         learner: Learner | None = None,
     ) -> None:
-        self.model = or_default(model)
+        self.model = self._given_model = or_default(model)
         check_sample_rate(sample_rate, self.model.least_sample_rate)
         check_false_accept_rate(false_accept_rate)
         self.sample_rate, self.on_event, self._false_accept_rate = sample_rate, on_event, false_accept_rate
@@ -70,7 +71,7 @@ class Verifier:
     def thresholds(self) -> dict[str, float]:
         """That score for each of the present voices."""
         bank = self._wanted
-        judge = Judge(self.model.deciding_calibration, range(len(bank)), self._false_accept_rate)
+        judge = Judge(bank.model.deciding_calibration, range(len(bank)), self._false_accept_rate)
         return bank.named(judge.usual_thresholds(bank.deciding_calibrator, Look.FINAL)) if bank else {}
 
     @property
@@ -109,7 +110,9 @@ class Verifier:
 
     def set_voices(self, voices: Iterable[Voiceprint]) -> None:
         """Use these voices from now on. If the accepted one is not among them, the next `feed` reports it lost."""
-        self._wanted = VoiceBank(self.model, voices)
+        voices = checked_voices(voices)
+        self._wanted = VoiceBank(for_voices(self._given_model, voices), voices)
+        self.model = self._wanted.model
 
     def verify_phrase(self, phrase: str, seconds: float = 2.5) -> Result:
         """Who said `phrase` in the last `seconds` that were fed, or, in the callback, before its event?"""
@@ -117,7 +120,8 @@ class Verifier:
             raise EdgeSVError(f"seconds must be over 0 and at most {RECENT_SECONDS}, not {seconds!r}")
         end = self._recent.now if self._event_time is None else self._event_time
         samples = self._recent.between(end - seconds, end)
-        judge = PhraseJudge(self.model, self._wanted.phrase_voices, phrase, self._false_accept_rate)
+        bank = self._wanted
+        judge = PhraseJudge(bank.model, bank.phrase_voices, phrase, self._false_accept_rate)
         return judge.judge(samples, end - len(samples) / self.model.sample_rate)
 
     def _start_stream(self, origin: float) -> None:

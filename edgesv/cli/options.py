@@ -1,10 +1,12 @@
 """Options that several commands share, and how results are printed."""
 
 import dataclasses
+import functools
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -14,6 +16,7 @@ from edgesv.events import Event, Reason, Result
 from edgesv.model.calibration import MAX_FALSE_ACCEPT_RATE, MIN_FALSE_ACCEPT_RATE
 
 PATH = click.Path(path_type=Path)
+type Confirm = str | Literal[False] | None
 
 model_option = click.option(
     "--model", "model_path", type=PATH, metavar="BUNDLE", help="A model bundle.  [default: the one that ships]"
@@ -23,6 +26,9 @@ backend_option = click.option(
 )
 confirm_option = click.option(
     "--confirm", metavar="NETWORK", help="Ask a pretrained network too: campplus, or the path of an ONNX file."
+)
+no_confirm_option = click.option(
+    "--no-confirm", is_flag=True, help="Do without the network that the voices were enrolled with."
 )
 store_option = click.option(
     "--store", "store_path", type=PATH, metavar="DIR", help="The voices' folder.  [default: $EDGESV_STORE, or your own]"
@@ -45,6 +51,21 @@ false_accept_rate_option = click.option(
     show_default=True,
     help="The chance that a stranger's utterance is accepted as any voice.",
 )
+
+
+def voices_network_options[R](command: Callable[..., R]) -> Callable[..., R]:
+    """--confirm and --no-confirm, as the one argument `confirm` of `load_model`."""
+
+    @confirm_option
+    @no_confirm_option
+    @functools.wraps(command)
+    def merged(*arguments: Any, confirm: str | None, no_confirm: bool, **options: Any) -> R:
+        if no_confirm and confirm is not None:
+            raise click.UsageError("choose one of --confirm and --no-confirm")
+        options["confirm"] = False if no_confirm else confirm
+        return command(*arguments, **options)
+
+    return merged
 
 
 def audio_file(path: Path) -> File:

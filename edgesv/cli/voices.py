@@ -26,7 +26,7 @@ EXIT_CODES = {edgesv.Decision.ACCEPT: 0, edgesv.Decision.REJECT: 1, edgesv.Decis
 @options.false_accept_rate_option
 @options.model_option
 @options.backend_option
-@options.confirm_option
+@options.voices_network_options
 @options.store_option
 @options.json_option
 def verify(
@@ -37,7 +37,7 @@ def verify(
     false_accept_rate: float,
     model_path: Path | None,
     backend: Backend | None,
-    confirm: str | None,
+    confirm: options.Confirm,
     store_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -83,10 +83,10 @@ def list_voices(name: str | None, model_path: Path | None, store_path: Path | No
     """
     store = edgesv.Store(store_path)
     if name is not None:
-        model = edgesv.load_model(model_path, backend="numpy")
+        model = edgesv.load_model(model_path, backend="numpy", confirm=False)
         _show_voice(store.load(name, model if model_path else None), model, as_json)
         return
-    rebuilding = edgesv.load_model(model_path, backend="numpy") if model_path else None
+    rebuilding = edgesv.load_model(model_path, backend="numpy", confirm=False) if model_path else None
     rows = [_summary(voice) for voice in store.each_voice(rebuilding)]
     rows.sort(key=lambda row: str(row["name"]))
     if as_json:
@@ -191,7 +191,7 @@ def forget(
         report, text = _summary(voice) | {"forgotten_phrase": phrase}, f'Forgot how {name} says "{phrase}".'
         text += " The voice's recordings stay, even if they are takes of it." * bool(voice.clips)
     elif numbers:
-        model, count = edgesv.load_model(model_path, backend="numpy"), len(store.load(name).learned)
+        model, count = edgesv.load_model(model_path, backend="numpy", confirm=False), len(store.load(name).learned)
         voice = store.update(name, lambda voice: without_recordings(voice, [number - 1 for number in numbers], model))
         report = _summary(voice) | {"forgotten_recordings": sorted(set(numbers))}
         which = ", ".join(map(str, sorted(set(numbers))))

@@ -50,7 +50,7 @@ class _Review:
 
 class Teacher:
     def __init__(self, model: Model) -> None:
-        self._model, self._cheap = model, dataclasses.replace(model, confirmer=None)
+        self.model, self._cheap = model, dataclasses.replace(model, confirmer=None)
         self._heard: deque[_Utterance] = deque(maxlen=REMEMBERED)
         self._reviews: list[_Review] = []
         self.voices: dict[str, Voiceprint] = {}
@@ -62,7 +62,7 @@ class Teacher:
         self._reviews = [
             r for r in self._reviews if r.name in self.voices and (r.name not in changed or self._holds(r))
         ]
-        self._enrollments = VoiceBank(self._model, [voice.without_learning() for voice in voices])
+        self._enrollments = VoiceBank(self.model, [voice.without_learning() for voice in voices])
         for utterance in self._heard:
             utterance.scores = None
         for review in self._reviews:
@@ -71,7 +71,7 @@ class Teacher:
 
     def hear(self, clip: Array, accepted: str | None) -> None:
         """Any utterance, as a voice keeps audio, and who was accepted on it."""
-        model = self._model
+        model = self.model
         frames = hear_speech(model.frontend, model.frontend_parameters, clip_samples(clip, model)).frames
         if not self.voices or len(frames) < policy.LEAST_LESSON_SECONDS * FRAME_RATE:
             return
@@ -87,9 +87,9 @@ class Teacher:
         # Variety comes first, because it costs no question to the confirming network.
         if self._dropped_for(name, utterance.sums) == len(self.voices[name].learned):
             return False
-        bank = VoiceBank(self._model, self.voices.values())
+        bank = VoiceBank(self.model, self.voices.values())
         recording = Recording(bank, judge := self._judge(bank, policy.LESSON_RATE))
-        recording.write(clip_samples(utterance.clip, self._model), ending=True)
+        recording.write(clip_samples(utterance.clip, self.model), ending=True)
         if (result := recording.result()).speaker != name or result.others_spoke or not recording.speech:
             return False
         # A second voice that would have been accepted too leaves it open whose lesson this is.
@@ -99,7 +99,7 @@ class Teacher:
         return Judge(bank.model.deciding_calibration, range(len(bank)), rate)
 
     def _open_review(self, name: str, utterance: _Utterance) -> None:
-        voice = build_voice(name, [utterance.clip], self._model)
+        voice = build_voice(name, [utterance.clip], self.model)
         review = _Review(name, Lesson(voice, time.time()), VoiceBank(self._cheap, [voice]))
         review.margins.append(self._margin(name, utterance))
         self._weigh(review, self._heard)
@@ -115,7 +115,7 @@ class Teacher:
             review.margins += [self._margin(review.name, heard) for heard in alike]
         first, most = policy.REVIEW_RATES
         asked, given = (
-            self._model.deciding_calibration.level(rate, len(self.voices))
+            self.model.deciding_calibration.level(rate, len(self.voices))
             for rate in (min(most, first * len(review.margins)), policy.LESSON_RATE)
         )
         stood, review.stands = review.stands, bool(np.median(review.margins) >= asked - given)
@@ -125,14 +125,14 @@ class Teacher:
     def _margin(self, name: str, utterance: _Utterance) -> float:
         bank = self._enrollments
         if utterance.scores is None:
-            speech = speech_of(bank, clip_samples(utterance.clip, self._model))
+            speech = speech_of(bank, clip_samples(utterance.clip, self.model))
             assert speech
             utterance.scores = speech.scores
         return self._judge(bank, policy.LESSON_RATE)(utterance.scores, voice=bank.names.index(name)).margin
 
     def _dropped_for(self, name: str, sums: Array) -> int | None:
         kept = [lesson.voice.arrays[TYPICAL_SPEECH] for lesson in self.voices[name].learned]
-        return least_needed(signatures(self._model, np.array([*kept, sums])))
+        return least_needed(signatures(self.model, np.array([*kept, sums])))
 
     def _holds(self, review: _Review) -> bool:
         return any(voice.identity == review.lesson.voice.identity for voice, _ in self.voices[review.name].learned)

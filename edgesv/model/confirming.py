@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from edgesv.arrays import Array, unit_rows
+from edgesv.audio.files import FilePath
 from edgesv.errors import ModelError
 from edgesv.model.calibration import ConfirmCalibration
+from edgesv.model.download import NAMED
 from edgesv.scoring.embedder import SpeakerNetwork
 
 SAME_NETWORK_COSINE = 0.999
@@ -19,11 +21,11 @@ SAME_NETWORK_COSINE = 0.999
 class Confirmer:
     network: SpeakerNetwork
     known: ConfirmCalibration
+    source: str  # its name, or its absolute path
 
     @cached_property
     def key(self) -> str:
-        """What a voiceprint files this network's embedding under."""
-        return "confirm." + hashlib.sha256(repr(self.known.probe).encode()).hexdigest()[:12]
+        return key_of(self.known)
 
     def embed(self, samples: Array, sample_rate: int) -> Array:
         return self.network.embed(samples, sample_rate, self.known.framework)
@@ -41,16 +43,23 @@ class Confirmer:
         return unit_rows(centred - (centred @ directions.T * shares) @ directions)
 
 
+def key_of(known: ConfirmCalibration) -> str:
+    """What a voiceprint files that network's embedding under."""
+    return "confirm." + hashlib.sha256(repr(known.probe).encode()).hexdigest()[:12]
+
+
 def is_same_network(network: SpeakerNetwork, known: ConfirmCalibration) -> bool:
     probe = network.probe(known.probe_seconds, known.framework)
     return len(probe) == len(known.probe) and bool(probe @ known.probe >= SAME_NETWORK_COSINE)
 
 
-def open_confirmer(path: Path, calibrated: tuple[ConfirmCalibration, ...]) -> Confirmer:
+def open_confirmer(path: Path, calibrated: tuple[ConfirmCalibration, ...], asked: FilePath) -> Confirmer:
     network = SpeakerNetwork(path)
     for known in calibrated:
         if is_same_network(network, known):
-            return Confirmer(network, known)
+            return Confirmer(
+                network, known, asked if isinstance(asked, str) and asked in NAMED else str(path.absolute())
+            )
     raise ModelError(
         f"{path}: this model has no calibration for that network, so its error rates are unknown; run "
         "`edgesv calibrate DATA --confirm NETWORK --out BUNDLE` and use that bundle"

@@ -27,19 +27,21 @@ NAMED = {
 }
 
 
-def locate(name_or_path: FilePath) -> Path:
+def locate(name_or_path: FilePath, may_download: bool = True) -> Path:
     if isinstance(name_or_path, str) and name_or_path in NAMED:
-        return fetch(NAMED[name_or_path])
+        return fetch(NAMED[name_or_path], may_download)
     if not os.path.isfile(name_or_path):
         raise ModelError(f"{name_or_path}: no such file; give an ONNX speaker network, or one of: {', '.join(NAMED)}")
     return Path(name_or_path)
 
 
-def fetch(file: HubFile) -> Path:
+def fetch(file: HubFile, may_download: bool = True) -> Path:
     """The file from the local cache, with no request at all, or else downloaded into it with a progress bar."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read by the import; hf_xet follows it too
     hub = require("huggingface_hub", "confirm", "Downloading a network")
     cached = hub.try_to_load_from_cache(file.repository, file.name, revision=file.revision)
+    if not (may_download or isinstance(cached, str)):
+        raise ModelError(f"{file.name} has not been downloaded on this machine")
     try:
         path = Path(
             cached

@@ -2,9 +2,10 @@
 
 import importlib.util
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -41,6 +42,7 @@ class Model:
     systems: list[System] = field(repr=False)
     graphs: OnnxGraphs | None
     confirmer: Confirmer | None = field(repr=False)
+    follows_voices: bool = False  # no one chose a network or none, so the voices' own is used
 
     @property
     def id(self) -> str:
@@ -128,16 +130,17 @@ class ModelSpec:
 
 @lru_cache(maxsize=1)
 def _load_once(spec: ModelSpec) -> Model:
-    return load_model(spec.path, backend=spec.backend, confirm=spec.confirm)
+    return load_model(spec.path, backend=spec.backend, confirm=spec.confirm or False)
 
 
 def load_model(
-    path: FilePath | None = None, *, backend: Backend | None = None, confirm: FilePath | None = None
+    path: FilePath | None = None, *, backend: Backend | None = None, confirm: FilePath | Literal[False] | None = None
 ) -> Model:
     """Load a bundle, by default the one that ships with edgesv.
 
     `backend` defaults to "onnx" where onnxruntime is installed. `confirm` is "campplus" or the path of a
-    speaker network in ONNX, which is then asked before anyone is accepted.
+    speaker network in ONNX, which is then asked before anyone is accepted. Without it, voices are judged with the
+    network that they were enrolled with; with False, by the model alone.
     """
     if backend not in (None, "numpy", "onnx"):
         raise ModelError(f"the backend must be 'numpy' or 'onnx', not {backend!r}")
@@ -148,13 +151,19 @@ def load_model(
         raise ModelError(f"the onnx backend cannot be used: {cause}")
     frontend, described = bundle.architecture.frontend, bundle.architecture.systems
     systems = [System(name, settings, frontend, bundle.parameters) for name, settings in described.items()]
-    confirmer = None if confirm is None else open_confirmer(locate(confirm), bundle.calibrations.confirmed)
-    model = Model(bundle, systems, OnnxGraphs(bundle.path) if can_use_onnx else None, confirmer)
+    model = Model(bundle, systems, OnnxGraphs(bundle.path) if can_use_onnx else None, None, confirm is None)
     _check_fit(model, model.calibration, len(systems))
     _check_noise_guard(model)
-    if confirmer:
-        _check_fit(model, model.deciding_calibration, len(systems) + 1)
-    return model
+    if confirm is None or confirm is False:
+        return model
+    if not isinstance(confirm, str | os.PathLike):
+        raise ModelError(f"confirm must be a network's name or path, or False, and not {confirm!r}")
+    return with_confirmer(model, open_confirmer(locate(confirm), bundle.calibrations.confirmed, confirm))
+
+
+def with_confirmer(model: Model, confirmer: Confirmer) -> Model:
+    _check_fit(model, confirmer.known.calibration, len(model.systems) + 1)
+    return replace(model, confirmer=confirmer, follows_voices=False)
 
 
 def _check_fit(model: Model, calibration: Calibration, systems: int) -> None:

@@ -18,18 +18,23 @@ from edgesv.voices.calibrator import Calibrator, Scores, Windows
 from edgesv.voices.confirming import ConfirmedVoices
 from edgesv.voices.lessons import with_lessons
 from edgesv.voices.measures import signatures
+from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Voiceprint
 
 _last_bank: list[tuple[list[weakref.ref[Voiceprint]], "VoiceBank"]] = []
 
 
-def fitted_voices(voices: Iterable[Voiceprint], model: Model) -> list[Voiceprint]:
+def checked_voices(voices: Iterable[Voiceprint]) -> list[Voiceprint]:
     given = list(voices) if isinstance(voices, Iterable) else [voices]
     if not all(isinstance(voice, Voiceprint) for voice in given):
         raise VoiceError("the voices must be a list of Voiceprints, from edgesv.enroll or a Store")
     if twice := [name for name, count in Counter(voice.name for voice in given).items() if count > 1]:
         raise VoiceError(f"two of the voices are named '{twice[0]}'")
-    return [fit_to_model(voice, model) for voice in given]
+    return given
+
+
+def fitted_voices(voices: Iterable[Voiceprint], model: Model) -> list[Voiceprint]:
+    return [fit_to_model(voice, model) for voice in checked_voices(voices)]
 
 
 class VoiceBank:
@@ -96,7 +101,8 @@ class VoiceBank:
 
 
 def shared_bank(model: Model, voices: Iterable[Voiceprint]) -> VoiceBank:
-    """The last one again if these are the same voices. It is let go as soon as any of them is."""
+    """With the voices' network. The same voices get the last one again, which is let go as soon as any of them is."""
+    model = for_voices(model, voices := checked_voices(voices))
     fitted = fitted_voices(voices, model)
     for references, bank in _last_bank[:]:
         if bank.model is model and [reference() for reference in references] == fitted:

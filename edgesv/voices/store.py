@@ -17,6 +17,7 @@ from edgesv.audio.files import FilePath
 from edgesv.errors import EdgeSVError, VoiceError
 from edgesv.model.loading import Model
 from edgesv.voices.building import fit_to_model
+from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Voiceprint, checked_name
 
 SUFFIX = ".voice"
@@ -94,12 +95,17 @@ class Store:
         self, model: Model | None = None, on_error: Callable[[EdgeSVError], None] | None = None
     ) -> Iterator[Voiceprint]:
         """As `voices`, in no order, with one at a time in memory."""
+        model = model and self.model_for(model)
         for file in self._files():
             try:
                 yield self._read(file, model)
             except EdgeSVError as error:
                 if file.exists():
                     (on_error or logger.warning)(error)
+
+    def model_for(self, model: Model) -> Model:
+        """With the confirming network that these voices were enrolled with, unless the model has chosen."""
+        return for_voices(model, self.each_voice(on_error=lambda error: None))
 
     def forget(self, name: str) -> None:
         """Delete the voice with its audio, and whatever an interrupted save left of it."""
@@ -140,7 +146,7 @@ class Store:
         # Otherwise a copy of the file would bring a voice back after `forget`.
         if file != self._file(voice.name):
             raise VoiceError(f"{file}: this holds '{voice.name}', and is used only as {self._file(voice.name).name}")
-        if model is None or (fitted := fit_to_model(voice, model)) is voice:
+        if model is None or (fitted := fit_to_model(voice, for_voices(model, [voice]))) is voice:
             return voice
         # A change of format alone is not worth saving, and an older edgesv that shares the store could not read it.
         if fitted.model_id == voice.model_id and fitted.arrays.keys() <= voice.arrays.keys():

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import posixpath
+import re
 import unicodedata
 import uuid
 from dataclasses import dataclass, field
@@ -19,7 +20,8 @@ from edgesv.errors import VoiceError
 from edgesv.settings import bounded, from_table
 from edgesv.voices.tensors import write_tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+NETWORK_PREFIX = "confirm."
 AUDIO_RATE = 16000
 MAX_NAME_LENGTH = 200
 MAX_FILE_BYTES = 200_000_000
@@ -63,6 +65,7 @@ class _LessonPart(_Part):
 class _Header(_Part):
     format_version: int
     name: str
+    network: str = ""
     phrases: dict[str, _Part] = field(default_factory=dict)
     learned: tuple[_LessonPart, ...] = ()
 
@@ -88,6 +91,8 @@ class Voiceprint:
     # These lie beside the enrollment, and change nothing above. A phrase's clips are its takes.
     phrases: dict[str, "Voiceprint"] = field(default_factory=dict, repr=False)
     learned: tuple[Lesson, ...] = field(default=(), repr=False)
+    # The name or path of the confirming network that it was enrolled with, or for an earlier format its key.
+    network: str = ""
 
     def without_audio(self) -> "Voiceprint":
         return dataclasses.replace(
@@ -109,12 +114,13 @@ class Voiceprint:
     def digest(self) -> str:
         """The same for two voiceprints exactly when they are one voice and score alike."""
         parts = [(part.model_id, part.identity, sorted(part.measures.items())) for part in self._parts().values()]
-        return _digest(repr((self.name, list(self.phrases), parts)), self.without_audio()._flat_arrays())
+        return _digest(repr((self.name, self.network, list(self.phrases), parts)), self.without_audio()._flat_arrays())
 
     def write(self, file: BinaryIO) -> None:
         header = {
             "format_version": FORMAT_VERSION,
             "name": self.name,
+            "network": self.network,
             **_described(self),
             "phrases": {text: _described(phrase) for text, phrase in self.phrases.items()},
             "learned": [_described(voice) | {"time": time} for voice, time in self.learned],
@@ -176,8 +182,10 @@ def _assembled(header: _Header, arrays: Arrays) -> Voiceprint:
         identity = told.identity or _digest(header.name, {"clip": clips[0]} if clips else own)[:32]
         return Voiceprint(name, told.model_id, told.speech_seconds, own, clips, told.measures, identity)
 
+    keys = (key.removesuffix(".embedding") for key in sorted(arrays) if re.fullmatch(r"confirm\.\w+\.embedding", key))
     return dataclasses.replace(
         part("", header),
+        network=next(keys, "") if header.format_version < 3 else header.network,
         phrases={text: part(f"phrase{i}", told) for i, (text, told) in enumerate(header.phrases.items())},
         learned=tuple(Lesson(part(f"learned{i}", told), told.time) for i, told in enumerate(header.learned)),
     )

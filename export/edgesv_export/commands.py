@@ -21,6 +21,7 @@ from edgesv.errors import EdgeSVError, require
 @click.option("--float32", is_flag=True, help="Do not quantize.")
 @options.false_accept_rate_option
 @options.model_option
+@options.no_confirm_option
 @options.store_option
 @options.json_option
 def export(
@@ -32,6 +33,7 @@ def export(
     float32: bool,
     false_accept_rate: float,
     model_path: Path | None,
+    no_confirm: bool,
     store_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -58,8 +60,13 @@ def export(
         store = edgesv.Store(store_path)
         if voices and source and not source.exists() and str(source) in store:
             source, more_voices = None, (str(source), *more_voices)
-        model = edgesv.load_model(source or model_path, backend="numpy")
+        model = edgesv.load_model(source or model_path, backend="numpy", confirm=False)
         chosen = [store.load(name, model) for name in dict.fromkeys((*voices, *more_voices))]
+        if not no_confirm and (weakened := [voice.name for voice in chosen if voice.network]):
+            raise EdgeSVError(
+                f"'{weakened[0]}' was enrolled with a confirming network, which an export cannot hold; "
+                "pass --no-confirm to have the model alone judge that voice"
+            )
         if device:
             files = {device / name: data for name, data in device_files(model, chosen, false_accept_rate).items()}
             device.mkdir(parents=True, exist_ok=True)

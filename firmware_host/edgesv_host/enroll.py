@@ -36,7 +36,7 @@ GIVE_UP_SECONDS = 12.0  # without speech
 @device_option
 @options.channel_option
 @options.model_option
-@options.confirm_option
+@options.voices_network_options
 @options.store_option
 @options.json_option
 def enroll(
@@ -50,7 +50,7 @@ def enroll(
     device: str | None,
     channel: int | None,
     model_path: Path | None,
-    confirm: str | None,
+    confirm: options.Confirm,
     store_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -66,7 +66,7 @@ def enroll(
       edgesv enroll ana --add --phrase "hey jarvis"
     """
     destination = Destination(edgesv.Store(store_path), name, add, replace, keep_audio, force, phrase)
-    model = edgesv.load_model(model_path, backend="numpy", confirm=confirm)
+    model = destination.store.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
     if phrase is not None:
         text = check_phrase(phrase, model, destination.store.load(name) if add else None)
         takes: list[Clip] = [*map(options.audio_file, files)] or [*record_takes(text, model, device, channel)]

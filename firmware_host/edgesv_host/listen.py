@@ -28,7 +28,7 @@ DECISIONS = (edgesv.EventKind.ACCEPT, edgesv.EventKind.REJECT, edgesv.EventKind.
 @options.learn_option
 @options.model_option
 @options.backend_option
-@options.confirm_option
+@options.voices_network_options
 @options.store_option
 @options.json_option
 def listen(
@@ -41,7 +41,7 @@ def listen(
     learn: bool,
     model_path: Path | None,
     backend: Backend | None,
-    confirm: str | None,
+    confirm: options.Confirm,
     store_path: Path | None,
     as_json: bool,
 ) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 
-from edgesv import EdgeSVError, Model, Store, VoiceError, Voiceprint
+from edgesv import EdgeSVError, Model, ModelError, Store, VoiceError, Voiceprint
 from edgesv.voices.building import fit_to_model
 
 logger = logging.getLogger("edgesv")
@@ -10,19 +10,23 @@ logger = logging.getLogger("edgesv")
 
 class VoiceWatcher:
     def __init__(self, store: Store, model: Model) -> None:
-        self._store, self._model = store, model
-        self._revision = store.revision()
-        self._fitted = {voice.digest: voice.without_audio() for voice in store.each_voice(model)}
+        self._store, self._given_model = store, model
+        self._revision, self.model = store.revision(), store.model_for(model)
+        self._fitted = {voice.digest: voice.without_audio() for voice in store.each_voice(self.model)}
         self.voices = sorted(self._fitted.values(), key=lambda voice: voice.name)
         if not self.voices:
             logger.warning("no voices in %s, so no one is accepted until you run: edgesv enroll NAME", store.path)
 
     def refresh(self) -> bool:
-        """Whether `voices` was reloaded. A store that can no longer be read has no voices."""
+        """Whether `voices` was reloaded. A store that cannot be read, or whose network cannot load, has no voices."""
         try:
             if (revision := self._store.revision()) == self._revision:
                 return False
-            self._revision, self.voices = revision, self._reload()
+            self._revision = revision
+            self.voices = self._reload()
+        except ModelError as error:
+            logger.warning("%s", error)
+            self.voices = []
         except VoiceError as error:
             if self._revision is None:
                 return False
@@ -32,10 +36,11 @@ class VoiceWatcher:
 
     def _reload(self) -> list[Voiceprint]:
         """Saves nothing: two programs with different models would rebuild each other's voices for ever."""
-        known, self._fitted = self._fitted, {}
+        model = self._store.model_for(self._given_model)
+        known, self._fitted, self.model = self._fitted if model is self.model else {}, {}, model
         for voice in self._store.each_voice():
             try:
-                fitted = known.get(voice.digest) or fit_to_model(voice, self._model).without_audio()
+                fitted = known.get(voice.digest) or fit_to_model(voice, model).without_audio()
             except EdgeSVError as error:
                 logger.warning("%s", error)
             else:

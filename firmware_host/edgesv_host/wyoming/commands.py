@@ -53,7 +53,7 @@ PAGE = "127.0.0.1:10380"
 )
 @options.model_option
 @options.backend_option
-@options.confirm_option
+@options.voices_network_options
 @options.store_option
 @options.json_option
 def wyoming(
@@ -71,7 +71,7 @@ def wyoming(
     mqtt_node: str,
     model_path: Path | None,
     backend: Backend | None,
-    confirm: str | None,
+    confirm: options.Confirm,
     store_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -150,7 +150,7 @@ def wyoming(
 )
 @destination_options
 @options.model_option
-@options.confirm_option
+@options.voices_network_options
 @options.store_option
 @options.json_option
 def wyoming_enroll(
@@ -162,7 +162,7 @@ def wyoming_enroll(
     keep_audio: bool,
     force: bool,
     model_path: Path | None,
-    confirm: str | None,
+    confirm: options.Confirm,
     store_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -177,7 +177,7 @@ def wyoming_enroll(
     """
     require("wyoming", "wyoming", "Enrolling through a satellite")
     destination = Destination(edgesv.Store(store_path), name, add, replace, keep_audio, force)
-    model = edgesv.load_model(model_path, backend="numpy", confirm=confirm)
+    model = destination.store.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
     clips = asyncio.run(_gather(destination.store.path.absolute(), satellite, timeout, model))
     if not click.confirm(f"Was all of that {name}, and no one else?", err=True):
         raise edgesv.EnrollmentError("not confirmed, so nothing was saved")

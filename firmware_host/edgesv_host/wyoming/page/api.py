@@ -86,7 +86,7 @@ class Api:
         )
 
     async def voices(self, _: web.Request) -> web.Response:
-        found = await asyncio.to_thread(overview, self._store, self._proxy.model, self._proxy.strictness.rate)
+        found = await asyncio.to_thread(overview, self._store, self._proxy.watcher.model, self._proxy.strictness.rate)
         return web.json_response(found)
 
     async def set_strictness(self, request: web.Request) -> web.Response:
