@@ -1,5 +1,6 @@
 """Streaming speaker verification for small devices. docs/api.md describes these names."""
 
+from edgesv.api.embedding import embed
 from edgesv.api.enrollment import Progress, Recorder, enroll
 from edgesv.api.gate import Gate
 from edgesv.api.learner import Learner
@@ -31,6 +32,7 @@ __all__ = [
     "Verifier",
     "VoiceError",
     "Voiceprint",
+    "embed",
     "enroll",
     "load_model",
     "verify",

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from edgesv.api.callbacks import call, checked_callback, exclusive
 from edgesv.api.learner import Learner
-from edgesv.api.verifier import Verifier
+from edgesv.api.verifier import SILENCE_SECONDS, Verifier
 from edgesv.arrays import Array
 from edgesv.audio.samples import Chunk, Intake
 from edgesv.events import Event, EventKind, Span
@@ -29,21 +30,31 @@ class Gate(Verifier):
         voices: Iterable[Voiceprint],
         sample_rate: int = 16000,
         *,
-        on_audio: Callable[[str, Array], object],
+        on_audio: Callable[[str, Array], object] | None = None,
         model: Model | None = None,
         on_event: Callable[[Event], object] | None = None,
         false_accept_rate: float = 0.01,
         channel: int | None = None,
         learner: Learner | None = None,
+        silence_seconds: float = SILENCE_SECONDS,
     ) -> None:
-        super().__init__(voices, sample_rate, model=model, on_event=on_event, false_accept_rate=false_accept_rate)
-        self.on_audio, self.learner = on_audio, learner
+        super().__init__(
+            voices,
+            sample_rate,
+            model=model,
+            on_event=on_event,
+            false_accept_rate=false_accept_rate,
+            learner=learner,
+            silence_seconds=silence_seconds,
+        )
+        self.on_audio = checked_callback(on_audio)
         self._to_mono = Intake(sample_rate, sample_rate, channel)
         self._held: deque[Array] = deque()
         self._held_from = self._held_to = 0  # in samples since the stream began
         self._passing: str | None = None
         self._cleared: deque[tuple[str, Span]] = deque()
 
+    @exclusive
     def feed(self, chunk: Chunk) -> None:
         samples = self._to_mono.push(chunk)
         if len(samples):
@@ -52,10 +63,12 @@ class Gate(Verifier):
         super().feed(samples)
         self._take(self._held_to / self.sample_rate - HELD_SECONDS)
 
+    @exclusive
     def flush(self) -> None:
         self._to_mono.flush()
         super().flush()
 
+    @exclusive
     def interrupt(self, missing_seconds: float = 0.0) -> None:
         self._to_mono.interrupt()
         try:
@@ -84,7 +97,7 @@ class Gate(Verifier):
         try:
             if speaker is not None and len(samples) and self._still_wanted(speaker):
                 self.speaker = speaker  # the last of the audio comes before the event that ends the acceptance
-                self.on_audio(speaker, samples)
+                call(self.on_audio, speaker, samples)
         finally:
             self.speaker = afterwards
             super()._emit(event)

@@ -1,11 +1,14 @@
 """Verification of a live stream, reported through a callback."""
 
 import numbers
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from edgesv.api.callbacks import call, checked_callback, exclusive
 from edgesv.api.learner import Learner
+from edgesv.arrays import Array
 from edgesv.audio.recent import RecentAudio
 from edgesv.audio.samples import Chunk, Intake, check_sample_rate
 from edgesv.decide.following import MIDDLE, Follower, Moment
@@ -14,6 +17,8 @@ from edgesv.decide.phrases import PhraseJudge
 from edgesv.decide.stream import Decider
 from edgesv.errors import EdgeSVError
 from edgesv.events import Event, EventKind, Reason, Result, Span
+from edgesv.frontend.segments import PAUSE_FRAMES
+from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model import policy
 from edgesv.model.calibration import Look, check_false_accept_rate
 from edgesv.model.loading import Model, one_blas_thread, or_default
@@ -21,15 +26,18 @@ from edgesv.voices.bank import VoiceBank, checked_voices
 from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Voiceprint
 
+SILENCE_SECONDS = PAUSE_FRAMES / FRAME_RATE
+LEAST_SILENCE, MOST_SILENCE = 0.3, 10  # a shorter gap lies between any two words
 RECENT_SECONDS = 10  # of audio, held in memory for `verify_phrase` and a learner
 
 
 class Verifier:
     """Scores a stream against enrolled voices and calls `on_event`.
 
-    The callback runs inside `feed`, `flush` and `interrupt`, on the caller's thread, one event at a time and in
-    order. If it raises, so does that call; no audio or later event is lost, and the next call carries on.
-    The callback may call `set_voices` and `verify_phrase`, and another thread only `set_voices`.
+    The callback runs inside `feed`, `end_turn`, `flush` and `interrupt`, on the caller's thread, one event at a time
+    and in order. If it raises, so does that call; no audio or later event is lost, and the next call carries on.
+    The callback may call `set_voices`, `mute`, `unmute` and `verify_phrase`.
+    Another thread may call the first three, and `end_turn`.
     """
 
     def __init__(
@@ -42,11 +50,16 @@ class Verifier:
         false_accept_rate: float = 0.01,
         channel: int | None = None,
         learner: Learner | None = None,
+        silence_seconds: float = SILENCE_SECONDS,
     ) -> None:
         self.model = self._given_model = or_default(model)
         check_sample_rate(sample_rate, self.model.least_sample_rate)
         check_false_accept_rate(false_accept_rate)
-        self.sample_rate, self.on_event, self._false_accept_rate = sample_rate, on_event, false_accept_rate
+        self.sample_rate, self._false_accept_rate = sample_rate, false_accept_rate
+        self.on_event, self._pause_frames = checked_callback(on_event), _pause_frames(silence_seconds)
+        self._lock = threading.RLock()
+        self.muted = False
+        self._unheard = 0  # samples that came while muted, and are not yet on the clock
         self._intake = Intake(sample_rate, self.model.sample_rate, channel)
         self.set_voices(voices)
         self._bank = self._wanted
@@ -78,34 +91,49 @@ class Verifier:
     def names(self) -> list[str]:
         return list(self._wanted.names)
 
+    @exclusive
     def feed(self, chunk: Chunk) -> None:
         """Any amount of audio: an array of samples, or bytes of mono int16 or of a WAV."""
         samples = self._intake.push(chunk)
+        if self.muted:
+            self._unheard += len(samples)
+            if self._samples or self._flushing or self._events:
+                self._end_stream(samples[:0])
+            return
         if self._flushing:
             self._finish_flush()
-        self._samples += len(samples)
-        self._recent.add(samples)
-        self._follower.blocks.write(samples)
+        if self._unheard:
+            self._skip(self._origin + self._unheard / self.model.sample_rate)
+        self._hear(samples)
         self._run()
 
+    @exclusive
+    def end_turn(self) -> None:
+        """The talker has finished: end any utterance now, without waiting for silence. The stream goes on."""
+        if self._event_time is not None:
+            raise EdgeSVError("the callback cannot call end_turn; call it once `feed` has returned")
+        self._end_stream(self._intake.interrupt())
+
+    @exclusive
     def flush(self) -> None:
         """The stream has ended: score the rest and end any utterance. Later audio carries on the clock."""
-        if not self._flushing:
-            rest = self._intake.flush()
-            self._samples += len(rest)
-            self._recent.add(rest)
-            self._follower.blocks.write(rest, ending=True)
-            self._flushing = True
-        self._finish_flush()
+        self._end_stream(self._intake.flush())
 
+    def mute(self) -> None:
+        """From the next `feed`, which ends any utterance, audio only moves the clock. For while the device speaks."""
+        self.muted = True
+
+    def unmute(self) -> None:
+        self.muted = False
+
+    @exclusive
     def interrupt(self, missing_seconds: float = 0.0) -> None:
         """Audio went missing. Anyone could have stepped in, so an acceptance is lost and the utterance ends."""
         self._samples += len(self._intake.interrupt())
         now = self._origin + self._samples / self.model.sample_rate
         with one_blas_thread():
             self._queue(self._decider.interrupt(self._moment, now - self._origin))
-        self._recent = RecentAudio(self.model.sample_rate, RECENT_SECONDS, now + missing_seconds)
-        self._start_stream(now + missing_seconds)
+        self._skip(now + self._unheard / self.model.sample_rate + missing_seconds)
         self._run()
 
     def set_voices(self, voices: Iterable[Voiceprint]) -> None:
@@ -124,9 +152,26 @@ class Verifier:
         judge = PhraseJudge(bank.model, bank.phrase_voices, phrase, self._false_accept_rate)
         return judge.judge(samples, end - len(samples) / self.model.sample_rate)
 
+    def _hear(self, samples: Array, ending: bool = False) -> None:
+        self._samples += len(samples)
+        self._recent.add(samples)
+        self._follower.blocks.write(samples, ending)
+
+    def _end_stream(self, rest: Array) -> None:
+        if self._unheard:  # the rest came while muted too
+            self._unheard, rest = self._unheard + len(rest), rest[:0]
+        if not self._flushing:
+            self._hear(rest, ending=True)
+            self._flushing = True
+        self._finish_flush()
+
+    def _skip(self, until: float) -> None:
+        self._recent, self._unheard = RecentAudio(self.model.sample_rate, RECENT_SECONDS, until), 0
+        self._start_stream(until)
+
     def _start_stream(self, origin: float) -> None:
         self._decider.restart_clock(origin - self._origin)
-        self._follower = Follower(self._bank)
+        self._follower = Follower(self._bank, self._pause_frames)
         self._moment: Moment | None = None
         self._origin, self._samples = origin, 0
         self._flushing = False
@@ -195,8 +240,7 @@ class Verifier:
             self.learner.hear(audio, self.model.sample_rate, speaker=None if event.reason else event.nearest)
 
     def _emit(self, event: Event) -> None:
-        if self.on_event:
-            self.on_event(event)
+        call(self.on_event, event)
 
     def _still_wanted(self, name: str | None) -> bool:
         return any(voice[0] == name and voice in self._wanted.identities for voice in self._bank.identities)
@@ -213,3 +257,9 @@ class Verifier:
         self._bank = wanted
         self._follower.set_bank(wanted)
         self._decider.set_bank(wanted, place)
+
+
+def _pause_frames(seconds: float) -> int:
+    if isinstance(seconds, numbers.Real) and LEAST_SILENCE <= seconds <= MOST_SILENCE:
+        return round(seconds * FRAME_RATE)
+    raise EdgeSVError(f"silence_seconds must be from {LEAST_SILENCE} to {MOST_SILENCE}, not {seconds!r}")

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import click
+from click.core import ParameterSource
 
 from edgesv.audio.channels import MAX_CHANNELS
 from edgesv.audio.files import File
 from edgesv.events import Event, Reason, Result
 from edgesv.model.calibration import MAX_FALSE_ACCEPT_RATE, MIN_FALSE_ACCEPT_RATE
+from edgesv.model.policy import IDENTIFY_RATE
 
 PATH = click.Path(path_type=Path)
 type Confirm = str | Literal[False] | None
@@ -51,6 +53,25 @@ false_accept_rate_option = click.option(
     show_default=True,
     help="The chance that a stranger's utterance is accepted as any voice.",
 )
+
+
+def rate_options[R](command: Callable[..., R]) -> Callable[..., R]:
+    """--false-accept-rate, and --identify, which changes its default."""
+
+    @false_accept_rate_option
+    @click.option(
+        "--identify", is_flag=True, help=f"Name people generously, at a rate of {IDENTIFY_RATE}. Unlock nothing by it."
+    )
+    @functools.wraps(command)
+    def merged(*arguments: Any, identify: bool, **options: Any) -> R:
+        if (
+            identify
+            and click.get_current_context().get_parameter_source("false_accept_rate") == ParameterSource.DEFAULT
+        ):
+            options["false_accept_rate"] = IDENTIFY_RATE
+        return command(*arguments, **options)
+
+    return merged
 
 
 def voices_network_options[R](command: Callable[..., R]) -> Callable[..., R]:

@@ -19,18 +19,18 @@ EXIT_CODES = {edgesv.Decision.ACCEPT: 0, edgesv.Decision.REJECT: 1, edgesv.Decis
 
 
 @click.command()
-@click.argument("name")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.argument("file", type=options.PATH)
 @click.option("--phrase", metavar="TEXT", help="FILE holds these words, of which NAME has enrolled takes.")
 @options.channel_option
-@options.false_accept_rate_option
+@options.rate_options
 @options.model_option
 @options.backend_option
 @options.voices_network_options
 @options.store_option
 @options.json_option
 def verify(
-    name: str,
+    names: tuple[str, ...],
     file: Path,
     phrase: str | None,
     channel: int | None,
@@ -41,26 +41,34 @@ def verify(
     store_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Say whether FILE is NAME speaking. A FILE of - is standard input.
+    """Say whether FILE is NAME speaking, or with --identify and no NAME, who. A FILE of - is standard input.
 
     Exits with 0 for accept, 1 for reject, 2 for an error and 3 for undecided.
 
     \b
-    Example:
+    Examples:
       edgesv verify ana message.wav && echo "it is Ana"
+      edgesv verify --identify message.wav
     """
+    # A script's empty variable must not turn into "anyone".
+    if len(names) != 1 and not click.get_current_context().params["identify"]:
+        raise click.UsageError("give one NAME and a FILE, or --identify")
     model = edgesv.load_model(model_path, backend=backend, confirm=confirm)
-    voice = edgesv.Store(store_path).load(name, model)
+    store = edgesv.Store(store_path)
+    voices = [store.load(name, model) for name in dict.fromkeys(names)] or store.voices(model)
+    if not voices:
+        raise edgesv.VoiceError(f"no voices in {store.path}; add one with: edgesv enroll NAME")
     audio = options.audio_file(file)
     result = edgesv.verify(
-        [voice], audio, model=model, false_accept_rate=false_accept_rate, channel=channel, phrase=phrase
+        voices, audio, model=model, false_accept_rate=false_accept_rate, channel=channel, phrase=phrase
     )
     if as_json:
         options.print_json(result)
     else:
         evidence = f"{options.describe_scores(result.scores)}  on {result.speech_seconds:.1f} s of speech"
         evidence = f"{evidence}  {options.describe_reason(result)}" if result.scores else "no speech found"
-        click.echo(f"{result.decision}  {evidence}".rstrip())
+        who = f" {result.speaker}" if result.speaker and len(names) != 1 else ""
+        click.echo(f"{result.decision}{who}  {evidence}".rstrip())
         if result.note:
             click.echo(result.note, err=True)
     raise SystemExit(EXIT_CODES[result.decision])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edgesv.arrays import Array
 from edgesv.frontend.features import FeatureStream, Hop
-from edgesv.frontend.segments import Block, Onset, Segmenter
+from edgesv.frontend.segments import PAUSE_FRAMES, Block, Onset, Segmenter
 from edgesv.voices.bank import VoiceBank
 
 
@@ -18,11 +18,11 @@ class Summed(NamedTuple):
 class BlockStream:
     """`on_hop` gets all the audio, before any block that it gives rise to is read."""
 
-    def __init__(self, bank: VoiceBank, on_hop: Callable[[Hop], None]) -> None:
+    def __init__(self, bank: VoiceBank, on_hop: Callable[[Hop], None], pause_frames: int = PAUSE_FRAMES) -> None:
         self.bank, self._on_hop = bank, on_hop
         self._features, self._segmenter = (
             FeatureStream(bank.model.frontend, bank.model.frontend_parameters),
-            Segmenter(),
+            Segmenter(pause_frames),
         )
         self._found: deque[Onset | Block] = deque()
         self._ending = False

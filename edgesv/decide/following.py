@@ -9,7 +9,7 @@ import numpy as np
 from edgesv.arrays import Array
 from edgesv.decide.blocks import BlockStream
 from edgesv.decide.speech import Ring, Speech, Talk
-from edgesv.frontend.segments import Block, Onset
+from edgesv.frontend.segments import PAUSE_FRAMES, Block, Onset
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model import policy
 from edgesv.voices.bank import VoiceBank
@@ -58,9 +58,9 @@ class Moment:
 
 
 class Follower:
-    def __init__(self, bank: VoiceBank) -> None:
+    def __init__(self, bank: VoiceBank, pause_frames: int = PAUSE_FRAMES) -> None:
         self._ring = Ring(KEPT_BLOCKS)
-        self.blocks = BlockStream(bank, self._ring.hear)
+        self.blocks = BlockStream(bank, self._ring.hear, pause_frames)
 
     def set_bank(self, bank: VoiceBank) -> None:
         # Only sums made for each voice go stale. Otherwise new voices are scored on the speech already heard.

@@ -49,7 +49,7 @@ class Speech:
     def plus(self, other: "Speech | None") -> "Speech":
         """It no longer needs the audio."""
         parts = [self, other] if other else [self]
-        embedding = sum(part.seconds * part.embedding for part in parts) if self.bank.confirmed else 0
+        embedding = sum(part.seconds * part.embedding for part in parts) if self.bank.model.confirmer else 0
         sums = np.sum([part.sums for part in parts], axis=0)
         spans = joined([span for part in parts for span in part.spans])
         return Speech(self.bank, sums, sum(part.seconds for part in parts), spans, lambda: np.asarray(embedding))

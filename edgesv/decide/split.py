@@ -79,13 +79,11 @@ def with_network(talk: Talk, found: Proposal, household: Sequence[int] | None) -
 
 
 def proposals(talk: Talk, household: Sequence[int] | None) -> list[Proposal]:
-    systems = talk.bank.model.vector_systems
-    # Whitened vectors are the cheapest, and the best.
-    whitened = [system for system in systems if system.settings.whitened_size] or systems
-    if not (found := _divisions(talk, whitened)):
+    model = talk.bank.model
+    if not (found := _divisions(talk, model.likeness_systems)):
         return []
     sides = np.array([side for own, _ in found for side in (own, ~own)])
-    for system in whitened if household else systems:
+    for system in model.likeness_systems if household else model.vector_systems:
         vectors = talk.signatures(sides, [system])
         for (own, cues), one, other in zip(found, vectors[::2], vectors[1::2], strict=True):
             cues |= _compared(system.name, one @ other, min(talk.seconds @ own, talk.seconds @ ~own))

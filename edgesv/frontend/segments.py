@@ -32,7 +32,8 @@ class Block(NamedTuple):
 
 
 class Segmenter:
-    def __init__(self) -> None:
+    def __init__(self, pause_frames: int = PAUSE_FRAMES) -> None:
+        self._pause_frames = pause_frames
         self.in_utterance = False
         # Speech as people count it: with the short gaps within and between words, which the kernels never see.
         self.talking_seconds = 0.0
@@ -71,8 +72,8 @@ class Segmenter:
         return block
 
     def _close_if_paused(self, now: int, found: list[Onset | Block]) -> None:
-        if self._latest is not None and now > self._latest + PAUSE_FRAMES:
-            self._close(self._latest + 1 + PAUSE_FRAMES, found)
+        if self._latest is not None and now > self._latest + self._pause_frames:
+            self._close(self._latest + 1 + self._pause_frames, found)
 
     def _close(self, frame: int, found: list[Onset | Block]) -> None:
         if self.in_utterance:

@@ -90,6 +90,11 @@ class Model:
         return [system for system in self.systems if isinstance(system.scorer, VectorScorer)]
 
     @property
+    def likeness_systems(self) -> list[System]:
+        """Those that best compare two stretches of speech. Whitened vectors are the cheapest too."""
+        return [system for system in self.vector_systems if system.settings.whitened_size] or self.vector_systems
+
+    @property
     def can_compare(self) -> bool:
         """Two stretches of speech, without an enrolled voice."""
         return len(self.vector_systems) == len(self.systems)

@@ -45,6 +45,7 @@ LEAST_LESSON_SECONDS = 0.8  # a voice is built from no less
 ENROLLMENT_WEIGHT_SECONDS = 5.0  # the enrollment counts as so much learned speech, since that is of today's place
 
 # Shares of strangers who would pass.
+IDENTIFY_RATE = 0.25  # where a name only greets, and unlocks nothing
 HOLD_RATE = 0.15  # an acceptance lasts while the short window passes at this
 PLAIN_RATE = 0.75  # what fails even this is plainly someone else
 ADDITION_RATE = 0.1  # a recording to add is asked about unless it passes at this

@@ -24,7 +24,7 @@ DECISIONS = (edgesv.EventKind.ACCEPT, edgesv.EventKind.REJECT, edgesv.EventKind.
 @click.option("--channels", type=int, default=1, show_default=True, help="Of raw 16-bit PCM on standard input.")
 @device_option
 @options.channel_option
-@options.false_accept_rate_option
+@options.rate_options
 @options.learn_option
 @options.model_option
 @options.backend_option

@@ -12,6 +12,7 @@ from edgesv.arrays import Array
 from edgesv.cli import options
 from edgesv.errors import require
 from edgesv.model.loading import Backend
+from edgesv.model.policy import IDENTIFY_RATE
 from edgesv.voices.quality import TARGET_SECONDS
 from edgesv_host.enroll import PROMPTS
 from edgesv_host.saving import Destination, announce, destination_options
@@ -19,7 +20,7 @@ from edgesv_host.service import until_stopped
 from edgesv_host.watching import VoiceWatcher
 from edgesv_host.wyoming.history import KEPT_REQUESTS, History
 from edgesv_host.wyoming.rulings import Ruling
-from edgesv_host.wyoming.strictness import GATE_RATE, IDENTIFY_RATE, Strictness
+from edgesv_host.wyoming.strictness import GATE_RATE, Strictness
 
 PAGE = "127.0.0.1:10380"
 

@@ -4,9 +4,10 @@ import logging
 from pathlib import Path
 
 from edgesv import EdgeSVError
+from edgesv.model.policy import IDENTIFY_RATE
 from edgesv_host.wyoming.private import write_private
 
-GATE_RATE, IDENTIFY_RATE = 0.01, 0.25
+GATE_RATE = 0.01
 GATE_LEVELS = {"strict": 0.002, "balanced": GATE_RATE, "relaxed": 0.05}
 IDENTIFY_LEVELS = {"strict": 0.1, "balanced": IDENTIFY_RATE, "relaxed": 0.5}
 logger = logging.getLogger("edgesv")

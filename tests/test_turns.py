@@ -1,0 +1,130 @@
+"""What a voice agent needs of a stream: its own turns, muting, and asyncio."""
+
+import asyncio
+import threading
+
+import numpy as np
+import pytest
+import soxr
+
+import edgesv
+from edgesv import aio
+from support import RATE, decisions, hiss, owner, pcm, stranger, stream, write_wav
+
+
+class Heard:
+    def __init__(self, voice, rate=RATE, **options):
+        self.events, self.audio = [], []
+        self.gate = edgesv.Gate(
+            [voice], rate, on_event=self.events.append, on_audio=lambda _, x: self.audio.append(x), **options
+        )
+
+    @property
+    def kinds(self):
+        return [event.kind for event in self.events if event.kind != "score"]
+
+
+def test_a_longer_silence_keeps_a_turn_whole_until_the_program_ends_it(model, ana):
+    audio = np.concatenate([owner()[: 3 * RATE], hiss(1.1), owner()[3 * RATE : 7 * RATE // 2]])
+    assert [event.kind for event in stream([ana], audio, model)].count("speech_end") == 2
+    heard = Heard(ana, silence_seconds=2)
+    heard.gate.feed(audio)
+    assert heard.kinds == ["speech_start", "accept"]
+    heard.gate.end_turn()
+    assert heard.kinds[2:] == ["speech_end"]
+    assert sum(map(len, heard.audio)) == pytest.approx(len(audio), abs=0.1 * RATE)
+
+
+def test_a_turn_inherits_no_acceptance_and_the_stream_keeps_its_format(ana, tmp_path):
+    both = np.concatenate([owner(), stranger()])
+    data = write_wav(tmp_path / "both.wav", np.column_stack([both, both]), subtype="FLOAT").read_bytes()
+    heard, cut = Heard(ana), len(data) - 8 * len(stranger()) + 3
+    for part in (data[:cut], data[cut:]):
+        heard.gate.feed(part)
+        heard.gate.end_turn()
+    assert decisions(heard.events) == [("accept", "ana"), ("reject", None)]
+    assert sum(map(len, heard.audio)) <= len(owner()) and heard.events[-1].time == pytest.approx(
+        len(both) / RATE, abs=0.05
+    )
+
+
+@pytest.mark.parametrize("seconds", [0.1, 11, float("nan"), "1"])
+def test_a_silence_out_of_range_is_refused(seconds):
+    with pytest.raises(edgesv.EdgeSVError, match="silence_seconds"):
+        edgesv.Verifier([], silence_seconds=seconds)
+
+
+@pytest.mark.parametrize("rate", [RATE, 48000])
+def test_muted_audio_is_neither_judged_nor_handed_on_and_the_clock_runs(ana, rate):
+    speech, heard = soxr.resample(owner(), RATE, rate), Heard(ana, rate)
+    heard.gate.feed(speech)
+    heard.gate.mute()
+    for chunk in np.array_split(speech, 5):
+        heard.gate.feed(chunk)
+    assert heard.kinds == ["speech_start", "accept", "speech_end"] and heard.gate.speaker is None
+    first, heard.audio[:] = np.concatenate(heard.audio), []
+    heard.gate.unmute()
+    heard.gate.feed(speech / 2)
+    heard.gate.end_turn()
+    starts, second = [event.time for event in heard.events if event.kind == "speech_start"], np.concatenate(heard.audio)
+    assert starts[1] - starts[0] == pytest.approx(2 * len(speech) / rate, abs=0.08)
+    assert len(second) == pytest.approx(len(first), abs=0.1 * rate)
+    assert np.abs(second).max() == pytest.approx(np.abs(first).max() / 2)
+
+
+def test_the_callback_may_mute_but_not_end_the_turn(ana):
+    verifier = edgesv.Verifier([ana], on_event=lambda event: event.kind == "accept" and verifier.mute())
+    verifier.feed(owner())
+    assert verifier.muted and verifier.speaker == "ana"
+    verifier.on_event = lambda _: verifier.end_turn()
+    with pytest.raises(edgesv.EdgeSVError, match="cannot call end_turn"):
+        verifier.feed(owner())
+
+
+def test_a_coroutine_is_no_callback(ana):
+    async def callback(*_):
+        pass
+
+    for name in ("on_event", "on_audio"):
+        with pytest.raises(edgesv.EdgeSVError, match="async def"):
+            edgesv.Gate([ana], **{name: callback})
+        with pytest.raises(edgesv.EdgeSVError, match="async def"):
+            edgesv.Gate([ana], **{name: lambda *given: callback(*given)}).feed(owner())
+
+
+@pytest.mark.parametrize("from_thread", [False, True])
+def test_asyncio_gets_the_audio_in_order_and_the_turns_end_without_another_chunk(ana, from_thread):
+    gate, expected = edgesv.Gate([ana]), Heard(ana)
+    expected.gate.feed(pcm(owner()))
+    expected.gate.end_turn()
+
+    async def chunks():
+        yield pcm(owner())
+        threading.Thread(target=gate.end_turn).start() if from_thread else gate.end_turn()
+        await asyncio.Event().wait()
+
+    async def collect():
+        items = []
+        async for item in aio.events(gate, chunks()):
+            items.append(item)
+            if item.kind == "speech_end":
+                return items
+
+    items = asyncio.run(asyncio.wait_for(collect(), 20))
+    kinds = [item.kind for item in items]
+    assert [item for item in items if item.kind != "audio"] == expected.events
+    assert kinds.index("accept") < kinds.index("audio")
+    np.testing.assert_array_equal(
+        np.concatenate([i.samples for i in items if i.kind == "audio"]), np.concatenate(expected.audio)
+    )
+
+
+def test_asyncio_passes_on_an_error_in_the_audio(ana):
+    async def chunks():
+        yield owner() * np.nan
+
+    async def collect():
+        return [item async for item in aio.events(edgesv.Verifier([ana]), chunks())]
+
+    with pytest.raises(edgesv.AudioError):
+        asyncio.run(collect())
