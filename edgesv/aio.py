@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -10,6 +11,8 @@ from edgesv.api.verifier import Verifier
 from edgesv.arrays import Array
 from edgesv.audio.samples import Chunk
 from edgesv.events import Event
+
+MUTE_CHECK_SECONDS = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +27,26 @@ class Audio:
 async def events(verifier: Verifier, chunks: AsyncIterable[Chunk]) -> AsyncIterator[Event | Audio]:
     """Feed the chunks and yield the events, in place of the verifier's callback. Scoring runs off the event loop.
 
-    A Gate that has no `on_audio` yields its audio too. What `end_turn` decides comes at once, from any task or thread.
+    A Gate that has no `on_audio` yields its audio too. What `end_turn` decides comes at once.
     """
     loop, found = asyncio.get_running_loop(), asyncio.Queue[Event | Audio | None]()
 
-    def put(item: Event | Audio) -> None:
-        loop.call_soon_threadsafe(found.put_nowait, item)
+    async def caught_up() -> None:
+        """A slow reader holds up the audio, unless it has muted it: that must be fed before it unmutes."""
+        while not verifier.muted:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(found.join(), MUTE_CHECK_SECONDS)
 
     async def feed() -> None:
         async for chunk in chunks:
-            await asyncio.to_thread(verifier.feed, chunk)
-            await found.join()  # so that a slow reader holds up the audio, and nothing piles up
+            # A chunk that was taken is fed, even if the loop is left meanwhile.
+            await asyncio.shield(asyncio.to_thread(verifier.feed, chunk))
+            await caught_up()
         await asyncio.to_thread(verifier.flush)
 
-    verifier.on_event = put
-    if gate := verifier if isinstance(verifier, Gate) and verifier.on_audio is None else None:
-        gate.on_audio = lambda speaker, samples: put(Audio(speaker, samples))
+    verifier.on_event = relay = _Relay(loop, found)
+    if isinstance(verifier, Gate) and isinstance(verifier.on_audio, _Relay | None):
+        verifier.on_audio = relay
     feeding = asyncio.create_task(feed())
     feeding.add_done_callback(lambda _: found.put_nowait(None))
     try:
@@ -49,6 +56,18 @@ async def events(verifier: Verifier, chunks: AsyncIterable[Chunk]) -> AsyncItera
         await feeding
     finally:
         feeding.cancel()
-        verifier.on_event = None
-        if gate:
-            gate.on_audio = None
+        relay.is_open = False
+
+
+@dataclass
+class _Relay:
+    """Either callback. An abandoned loop is closed late, so it leaves the callbacks alone."""
+
+    loop: asyncio.AbstractEventLoop
+    found: asyncio.Queue[Event | Audio | None]
+    is_open: bool = True
+
+    def __call__(self, about: Event | str, *samples: Array) -> None:
+        if self.is_open:
+            item = Audio(about, *samples) if isinstance(about, str) else about
+            self.loop.call_soon_threadsafe(self.found.put_nowait, item)

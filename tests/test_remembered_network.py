@@ -101,3 +101,20 @@ def test_a_voice_of_an_earlier_format_is_not_quietly_judged_without_its_network(
     with pytest.raises(edgesv.ModelError, match="confirming network"):
         edgesv.verify([voice], owner(), model=models[0])
     assert all(edgesv.verify([voice], owner(), model=model).scores for model in models[1:])
+
+
+def test_naming_an_earlier_voices_network_once_is_enough(models, tmp_path):
+    store = edgesv.Store(shutil.copytree(FORMAT_1 / "confirmed" / "voices", tmp_path / "store"))
+    store.voices(models[1])
+    assert edgesv.verify(store.voices(), owner(), model=models[0]) == edgesv.verify(
+        store.voices(), owner(), model=models[1]
+    )
+
+
+def test_an_addition_spreads_no_network_and_leaves_no_voice_unusable(bundle, models, voice, tmp_path):
+    (store := edgesv.Store()).save(edgesv.enroll("ben", [stranger()], model=models[2]))
+    path = write_wav(tmp_path / "more.wav", owner())
+    run("enroll", "ben", path, "--add", "--force", "--model", bundle)
+    assert not store.load("ben").network
+    run("enroll", "ana", path, "--add", "--force", "--no-confirm", "--no-keep-audio", "--model", bundle)
+    assert edgesv.verify([store.load("ana")], owner(), model=models[0]).scores

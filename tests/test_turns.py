@@ -1,6 +1,7 @@
 """What a voice agent needs of a stream: its own turns, muting, and asyncio."""
 
 import asyncio
+import contextlib
 import threading
 
 import numpy as np
@@ -9,7 +10,7 @@ import soxr
 
 import edgesv
 from edgesv import aio
-from support import RATE, decisions, hiss, owner, pcm, stranger, stream, write_wav
+from support import PHRASE, RATE, decisions, hiss, owner, pcm, stranger, stream, takes, write_wav
 
 
 class Heard:
@@ -128,3 +129,72 @@ def test_asyncio_passes_on_an_error_in_the_audio(ana):
 
     with pytest.raises(edgesv.AudioError):
         asyncio.run(collect())
+
+
+def test_a_phrase_from_before_muting_is_not_judged_again():
+    verifier = edgesv.Verifier([edgesv.enroll("ana", takes("ana")[:5], phrase=PHRASE)])
+    verifier.feed(takes("ana")[6])
+    assert verifier.verify_phrase(PHRASE)
+    verifier.mute()
+    verifier.feed(takes("a man")[0])
+    assert verifier.verify_phrase(PHRASE).reason == "no_speech"
+
+
+@pytest.mark.parametrize("rate", [RATE, 48000])
+def test_no_muted_sample_is_handed_on_at_either_edge(ana, rate):
+    heard, marker = Heard(ana, rate), np.full(rate + 77, 0.75, np.float32)
+    for speech in (np.concatenate([stranger()[: 2 * RATE], owner()[: 2 * RATE]]), owner()[RATE // 2 :]):
+        heard.gate.unmute()
+        heard.gate.feed(soxr.resample(speech, RATE, rate))
+        heard.gate.mute()
+        heard.gate.feed(marker)
+    assert heard.kinds.count("accept") == 2 and np.count_nonzero(np.concatenate(heard.audio) == 0.75) <= 2
+
+
+def test_ending_a_turn_within_a_sample_loses_no_byte(ana):
+    data, verifier = pcm(np.concatenate([hiss(1), owner()])).tobytes(), edgesv.Verifier([ana])
+    verifier.feed(data[:16001])
+    verifier.end_turn()
+    verifier.feed(data[16001:])
+    assert verifier.speaker == "ana"
+
+
+def test_a_callback_that_keeps_raising_shifts_neither_the_clock_nor_the_audio(ana):
+    calm, upset = Heard(ana), Heard(ana)
+    upset.gate.on_event = lambda event: upset.events.append(event) or (len(upset.events) < 12 and 1 / 0)
+    for heard in (calm, upset):
+        for audio in (owner()[: 2 * RATE], None, stranger()[: 2 * RATE], None, owner(), *[None] * 12):
+            with contextlib.suppress(ZeroDivisionError):
+                heard.gate.end_turn() if audio is None else heard.gate.feed(audio)
+    assert upset.events == calm.events
+    np.testing.assert_array_equal(np.concatenate(upset.audio), np.concatenate(calm.audio))
+
+
+def test_asyncio_mutes_what_is_captured_while_the_loops_body_speaks_and_can_be_entered_again(ana):
+    gate = edgesv.Gate([ana])
+
+    async def converse():
+        microphone, kinds = asyncio.Queue(), []
+
+        async def chunks():
+            while (chunk := await microphone.get()) is not None:
+                yield chunk
+                microphone.task_done()
+
+        for _ in range(2):
+            await microphone.put(np.concatenate([owner(), hiss(1)]))
+            async for item in aio.events(gate, chunks()):
+                kinds.append(item.kind)
+                if item.kind == "speech_end" and "spoke" not in kinds:
+                    gate.mute()
+                    await microphone.put(owner())
+                    await microphone.join()
+                    gate.unmute()
+                    kinds.append("spoke")
+                    break
+                if item.kind == "speech_end":
+                    await microphone.put(None)
+        return kinds
+
+    kinds = asyncio.run(asyncio.wait_for(converse(), 20))
+    assert kinds.count("accept") == 2 and "audio" in kinds[kinds.index("spoke") :]

@@ -71,7 +71,11 @@ def enroll(
             text = check_phrase(phrase, model, add_to)
             takes = read_takes(clips, sample_rate, channel, model, lambda s: on_progress and on_progress(Progress(s)))
             voice, doubt = enroll_phrase(name, text, takes, model, add_to, force)
-    voice = replace(voice, name=name, network=model.confirmer.source if model.confirmer else voice.network)
+    if model.confirmer:
+        voice = replace(fit_to_model(voice, model), network=model.confirmer.source)
+    elif not keep_audio:  # it could never gain that network's embedding again
+        voice = replace(voice, network="")
+    voice = replace(voice, name=name)
     voice = voice if keep_audio else voice.without_audio()
     if doubt:
         doubt.voice = voice

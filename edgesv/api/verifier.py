@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from edgesv.api.callbacks import call, checked_callback, exclusive
 from edgesv.api.learner import Learner
 from edgesv.arrays import Array
@@ -58,8 +60,9 @@ class Verifier:
         self.sample_rate, self._false_accept_rate = sample_rate, false_accept_rate
         self.on_event, self._pause_frames = checked_callback(on_event), _pause_frames(silence_seconds)
         self._lock = threading.RLock()
-        self.muted = False
-        self._unheard = 0  # samples that came while muted, and are not yet on the clock
+        self.muted = self._was_muted = False
+        # Samples, a count of muted ones, or None for an end. They stay here while the callback raises.
+        self._waiting: deque[Array | int | None] = deque()
         self._intake = Intake(sample_rate, self.model.sample_rate, channel)
         self.set_voices(voices)
         self._bank = self._wanted
@@ -70,9 +73,9 @@ class Verifier:
         self._time = self._began = 0.0
         self._flushing = False
         self._event_time: float | None = None  # while the callback runs
-        self._recent = RecentAudio(self.model.sample_rate, RECENT_SECONDS)
         self._origin = 0.0
         self._start_stream(0.0)
+        self._skip(0.0)
 
     @property
     def threshold(self) -> float:
@@ -94,30 +97,23 @@ class Verifier:
     @exclusive
     def feed(self, chunk: Chunk) -> None:
         """Any amount of audio: an array of samples, or bytes of mono int16 or of a WAV."""
+        if (muted := self.muted) != self._was_muted:
+            self._waiting += self._rest(self._intake.drain())
+            self._was_muted = muted
         samples = self._intake.push(chunk)
-        if self.muted:
-            self._unheard += len(samples)
-            if self._samples or self._flushing or self._events:
-                self._end_stream(samples[:0])
-            return
-        if self._flushing:
-            self._finish_flush()
-        if self._unheard:
-            self._skip(self._origin + self._unheard / self.model.sample_rate)
-        self._hear(samples)
-        self._run()
+        self._take_in(len(samples) if muted else samples)
 
     @exclusive
     def end_turn(self) -> None:
         """The talker has finished: end any utterance now, without waiting for silence. The stream goes on."""
         if self._event_time is not None:
             raise EdgeSVError("the callback cannot call end_turn; call it once `feed` has returned")
-        self._end_stream(self._intake.interrupt())
+        self._take_in(*self._rest(self._intake.drain()))
 
     @exclusive
     def flush(self) -> None:
         """The stream has ended: score the rest and end any utterance. Later audio carries on the clock."""
-        self._end_stream(self._intake.flush())
+        self._take_in(*self._rest(self._intake.flush()))
 
     def mute(self) -> None:
         """From the next `feed`, which ends any utterance, audio only moves the clock. For while the device speaks."""
@@ -133,7 +129,10 @@ class Verifier:
         now = self._origin + self._samples / self.model.sample_rate
         with one_blas_thread():
             self._queue(self._decider.interrupt(self._moment, now - self._origin))
-        self._skip(now + self._unheard / self.model.sample_rate + missing_seconds)
+        dropped = sum(item if isinstance(item, int) else len(item) for item in self._waiting if item is not None)
+        self._waiting.clear()
+        self._start_stream(now)
+        self._skip(dropped / self.model.sample_rate + missing_seconds)
         self._run()
 
     def set_voices(self, voices: Iterable[Voiceprint]) -> None:
@@ -152,22 +151,34 @@ class Verifier:
         judge = PhraseJudge(bank.model, bank.phrase_voices, phrase, self._false_accept_rate)
         return judge.judge(samples, end - len(samples) / self.model.sample_rate)
 
-    def _hear(self, samples: Array, ending: bool = False) -> None:
-        self._samples += len(samples)
-        self._recent.add(samples)
-        self._follower.blocks.write(samples, ending)
+    def _rest(self, samples: Array) -> tuple[Array | int, None]:
+        return len(samples) if self._was_muted else samples, None
 
-    def _end_stream(self, rest: Array) -> None:
-        if self._unheard:  # the rest came while muted too
-            self._unheard, rest = self._unheard + len(rest), rest[:0]
-        if not self._flushing:
-            self._hear(rest, ending=True)
-            self._flushing = True
-        self._finish_flush()
+    def _take_in(self, *items: Array | int | None) -> None:
+        # A caller may use its buffer again, and what waits behind an end may wait past this call.
+        is_held = bool(self._waiting or self._flushing)
+        self._waiting += (item.copy() if is_held and isinstance(item, np.ndarray) else item for item in items)
+        while self._waiting or self._flushing:
+            if self._flushing:
+                self._run()
+                self._start_stream(self._origin + self._samples / self.model.sample_rate)
+            elif (item := self._waiting.popleft()) is None:
+                self._follower.blocks.write(np.zeros(0, np.float32), ending=True)
+                self._flushing = True
+            elif isinstance(item, int):
+                self._skip(item / self.model.sample_rate)
+            else:
+                self._samples += len(item)
+                self._recent.add(item)
+                self._follower.blocks.write(item)
+        self._run()
 
-    def _skip(self, until: float) -> None:
-        self._recent, self._unheard = RecentAudio(self.model.sample_rate, RECENT_SECONDS, until), 0
-        self._start_stream(until)
+    def _skip(self, seconds: float) -> None:
+        """Moves the clock of a stream that has heard nothing yet."""
+        self._decider.restart_clock(seconds)
+        self._origin += seconds
+        kept = RECENT_SECONDS + max(0, self._pause_frames / FRAME_RATE - SILENCE_SECONDS)
+        self._recent = RecentAudio(self.model.sample_rate, kept, self._origin)
 
     def _start_stream(self, origin: float) -> None:
         self._decider.restart_clock(origin - self._origin)
@@ -175,10 +186,6 @@ class Verifier:
         self._moment: Moment | None = None
         self._origin, self._samples = origin, 0
         self._flushing = False
-
-    def _finish_flush(self) -> None:
-        self._run()
-        self._start_stream(self._origin + self._samples / self.model.sample_rate)
 
     def _run(self) -> None:
         while True:
@@ -207,7 +214,7 @@ class Verifier:
             spans = [(round(origin + start, 3), round(origin + stop, 3)) for start, stop in event.spans]
             self._events.append(replace(event, time=self._time, spans=spans))
         for name, (start, stop) in cleared:
-            self._on_cleared(name, (origin + start, origin + stop))
+            self._on_cleared(name, (origin + start, origin + min(stop, self._samples / self.model.sample_rate)))
         cleared.clear()
 
     def _on_cleared(self, name: str, span: Span) -> None:
@@ -236,7 +243,8 @@ class Verifier:
         if event.kind == EventKind.SPEECH_START:
             self._began = event.time
         elif event.kind == EventKind.SPEECH_END and self.learner:
-            audio = self._recent.between(self._began - policy.LEAD_SECONDS, event.time)
+            stop = min(event.time, event.spans[-1][1] + SILENCE_SECONDS) if event.spans else event.time
+            audio = self._recent.between(self._began - policy.LEAD_SECONDS, stop)
             self.learner.hear(audio, self.model.sample_rate, speaker=None if event.reason else event.nearest)
 
     def _emit(self, event: Event) -> None:

@@ -61,6 +61,10 @@ class Intake:
     def interrupt(self) -> Array:
         """As `flush`, but the audio that follows is from the same source, so it keeps its format and channel."""
         self._bytes = self._bytes.realigned()
+        return self.drain()
+
+    def drain(self) -> Array:
+        """What the resampler holds, where no audio goes missing."""
         rest: Array = np.zeros(0, np.float32)
         if self._resampler:
             rest = self._resampler.resample_chunk(rest, last=True)

@@ -7,7 +7,7 @@ class Schedule:
     """Every decision rests on the network's answer. The cheap stage only says when one is urgent."""
 
     def __init__(self, asks_network: bool, waited: float = 0.0) -> None:
-        self._asks_network = asks_network
+        self.asks_network = asks_network
         self._waited, self._wait = waited, 0.0
 
     def is_due(self, new_seconds: float, urgent: bool) -> bool:
@@ -15,7 +15,7 @@ class Schedule:
         wait = max(policy.LOOK_SECONDS, 0 if urgent else self._wait)
         if self._waited < wait - policy.BLOCK_SECONDS / 2:
             return False
-        if self._asks_network:
+        if self.asks_network:
             self._waited, self._wait = 0.0, min(policy.ROUTINE_SECONDS, self._wait + wait)
         return True
 

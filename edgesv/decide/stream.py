@@ -27,6 +27,7 @@ class Decider:
     def __init__(self, bank: VoiceBank, false_accept_rate: float, household: Sequence[int] | None = None) -> None:
         self._rate = false_accept_rate
         self.speaker: int | None = None
+        self._schedule = Schedule(False)
         self.set_bank(bank, None, household)
         self._tried = self._time = 0.0  # the speech that came near a voice but was not accepted, as of that time
         # By how much a score has passed what it needed, at most. Calibration reads it.
@@ -38,6 +39,7 @@ class Decider:
         """`speaker` is the accepted voice's new place, or None if it is gone."""
         household = range(len(bank)) if household is None else household
         self._bank, self.speaker, self._judgement = bank, speaker, NO_SPEECH
+        self._schedule.asks_network = bool(bank.model.confirmer)
         self._judge = Judge(bank.model.deciding_calibration, household, self._rate)
         self._cheap = Judge(bank.model.calibration, household, self._rate)
 

@@ -20,7 +20,7 @@ from edgesv.voices.measures import condition_measures, consistency, echo
 from edgesv.voices.phrases import fit_phrase
 from edgesv.voices.pieces import enroll_system
 from edgesv.voices.sound import signal_to_noise
-from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint
+from edgesv.voices.voiceprint import AUDIO_RATE, NETWORK_PREFIX, Voiceprint
 
 # The sums of an average piece of the voice's speech, as VoiceBank.accumulate makes them. Other voices score it.
 TYPICAL_SPEECH = "typical_speech"
@@ -106,6 +106,8 @@ def fit_to_model(voice: Voiceprint, model: Model) -> Voiceprint:
 
 def _fit_with_parts(voice: Voiceprint, model: Model) -> Voiceprint:
     fitted = _fit(voice, model)
+    if model.confirmer and voice.network.startswith(NETWORK_PREFIX):
+        fitted = dataclasses.replace(fitted, network=model.confirmer.source)
     phrases = {text: fit_phrase(phrase, model) for text, phrase in voice.phrases.items()}
     learned = []
     for lesson in voice.learned:
@@ -124,10 +126,11 @@ def _fit(voice: Voiceprint, model: Model) -> Voiceprint:
     if not voice.clips:
         if own and embedded:
             return voice
-        made = "without this confirming network" if own else "for another model"
-        raise VoiceError(
-            f"'{voice.name}' was enrolled {made} and kept no audio; enroll again, or use the same model as then"
+        made = "without the confirming network that is in use" if own else "for another model"
+        other_way = (
+            "judge all the voices without it, by --no-confirm or confirm=False" if own else "use the same model as then"
         )
+        raise VoiceError(f"'{voice.name}' was enrolled {made} and kept no audio; enroll again, or {other_way}")
     wanted = model.calibration.voice_measures | model.deciding_calibration.voice_measures
     if not own or any(
         not is_retired(name) and not name.startswith("confirm.") for name in wanted - set(voice.measures)

@@ -5,16 +5,16 @@ from weakref import WeakKeyDictionary
 
 from edgesv.errors import EdgeSVError, ModelError
 from edgesv.model.confirming import Confirmer, key_of, open_confirmer
-from edgesv.model.download import locate
+from edgesv.model.download import NAMED, locate
 from edgesv.model.loading import Model, with_confirmer
-from edgesv.voices.voiceprint import NETWORK_PREFIX, Voiceprint
+from edgesv.voices.voiceprint import NETWORK_PREFIX, Label, Voiceprint
 
 OPT_OUT = "or do without it, by --no-confirm or confirm=False"
 # A model must stay one object, since voices are fitted to it only once.
 _followed: WeakKeyDictionary[Model, dict[str, Model]] = WeakKeyDictionary()
 
 
-def for_voices(model: Model, voices: Iterable[Voiceprint]) -> Model:
+def for_voices(model: Model, voices: Iterable[Voiceprint | Label]) -> Model:
     """If one of them has a network, it judges them all, since their scores must compare."""
     if not model.follows_voices:
         return model
@@ -44,4 +44,6 @@ def _opened(model: Model, network: str) -> Confirmer:
     if network.startswith(NETWORK_PREFIX):
         # An earlier format kept only the network's key. The default bundles of then knew just CAM++.
         network = next((entry.name for entry in entries if key_of(entry) == network), "campplus")
+        if network not in NAMED:
+            raise ModelError(f"an earlier edgesv did not record where '{network}' is")
     return open_confirmer(locate(network, may_download=False), entries, network)

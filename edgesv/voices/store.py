@@ -18,7 +18,7 @@ from edgesv.errors import EdgeSVError, VoiceError
 from edgesv.model.loading import Model
 from edgesv.voices.building import fit_to_model
 from edgesv.voices.networks import for_voices
-from edgesv.voices.voiceprint import Voiceprint, checked_name
+from edgesv.voices.voiceprint import Label, Voiceprint, checked_name
 
 SUFFIX = ".voice"
 LOCK_SECONDS = 120
@@ -51,12 +51,8 @@ class Store:
 
     def near_names(self, name: str) -> list[str]:
         """The stored names that differ from this one only in case or spacing."""
-        name, near = checked_name(name), []
-        for file in self._files():
-            stored = Voiceprint.read_name(file)
-            if stored and stored != name and _folded(stored) == _folded(name) and file == self._file(stored):
-                near.append(stored)
-        return sorted(near)
+        name = checked_name(name)
+        return sorted(stored for stored, _ in self._labels() if stored != name and _folded(stored) == _folded(name))
 
     def rename(self, name: str, new_name: str) -> None:
         """It may mend a name's case or spacing. A power cut can leave both names, but never neither."""
@@ -105,7 +101,7 @@ class Store:
 
     def model_for(self, model: Model) -> Model:
         """With the confirming network that these voices were enrolled with, unless the model has chosen."""
-        return for_voices(model, self.each_voice(on_error=lambda error: None))
+        return for_voices(model, self._labels())
 
     def forget(self, name: str) -> None:
         """Delete the voice with its audio, and whatever an interrupted save left of it."""
@@ -122,6 +118,11 @@ class Store:
             if time.time() - (changed := self.path.stat().st_ctime) > SETTLED_SECONDS:
                 return changed
         return [mark for file in self._files() if (mark := self._mark(file))]
+
+    def _labels(self) -> Iterator[Label]:
+        for file in self._files():
+            if (label := Voiceprint.read_label(file)) and file == self._file(label.name):
+                yield label
 
     def _mark(self, file: Path) -> tuple[object, ...] | None:
         """It differs once the file has been replaced."""
@@ -149,7 +150,10 @@ class Store:
         if model is None or (fitted := fit_to_model(voice, for_voices(model, [voice]))) is voice:
             return voice
         # A change of format alone is not worth saving, and an older edgesv that shares the store could not read it.
-        if fitted.model_id == voice.model_id and fitted.arrays.keys() <= voice.arrays.keys():
+        if (fitted.model_id, fitted.network) == (
+            voice.model_id,
+            voice.network,
+        ) and fitted.arrays.keys() <= voice.arrays.keys():
             return fitted
         try:
             with self._locked():

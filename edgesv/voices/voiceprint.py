@@ -7,6 +7,7 @@ import posixpath
 import re
 import unicodedata
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -70,6 +71,11 @@ class _Header(_Part):
     learned: tuple[_LessonPart, ...] = ()
 
 
+class Label(NamedTuple):
+    name: str
+    network: str
+
+
 class Lesson(NamedTuple):
     """One utterance that a voice has learned, as a voiceprint of its own."""
 
@@ -129,11 +135,13 @@ class Voiceprint:
         write_tensors(file, arrays, {"edgesv-voiceprint": text, "sha256": _digest(text, arrays)})
 
     @staticmethod
-    def read_name(path: Path) -> str | None:
+    def read_label(path: Path) -> Label | None:
         """From the header alone, which is quick. None if that is damaged."""
         try:
             with safe_open(path, "numpy") as file:
-                return checked_name(json.loads(file.metadata()["edgesv-voiceprint"])["name"])
+                header = json.loads(file.metadata()["edgesv-voiceprint"])
+                network = _network_of(header["format_version"], header.get("network", ""), file.keys())
+                return Label(checked_name(header["name"]), str(network))
         except (OSError, ValueError, KeyError, TypeError, SafetensorError, VoiceError):
             return None
 
@@ -182,13 +190,17 @@ def _assembled(header: _Header, arrays: Arrays) -> Voiceprint:
         identity = told.identity or _digest(header.name, {"clip": clips[0]} if clips else own)[:32]
         return Voiceprint(name, told.model_id, told.speech_seconds, own, clips, told.measures, identity)
 
-    keys = (key.removesuffix(".embedding") for key in sorted(arrays) if re.fullmatch(r"confirm\.\w+\.embedding", key))
     return dataclasses.replace(
         part("", header),
-        network=next(keys, "") if header.format_version < 3 else header.network,
+        network=_network_of(header.format_version, header.network, arrays),
         phrases={text: part(f"phrase{i}", told) for i, (text, told) in enumerate(header.phrases.items())},
         learned=tuple(Lesson(part(f"learned{i}", told), told.time) for i, told in enumerate(header.learned)),
     )
+
+
+def _network_of(version: int, stated: str, arrays: Iterable[str]) -> str:
+    keys = (key.removesuffix(".embedding") for key in sorted(arrays) if re.fullmatch(r"confirm\.\w+\.embedding", key))
+    return next(keys, "") if version < 3 else stated
 
 
 def _parse_header(text: str, path: Path) -> _Header:

@@ -66,7 +66,7 @@ def enroll(
       edgesv enroll ana --add --phrase "hey jarvis"
     """
     destination = Destination(edgesv.Store(store_path), name, add, replace, keep_audio, force, phrase)
-    model = destination.store.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
+    model = destination.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
     if phrase is not None:
         text = check_phrase(phrase, model, destination.store.load(name) if add else None)
         takes: list[Clip] = [*map(options.audio_file, files)] or [*record_takes(text, model, device, channel)]

@@ -11,6 +11,7 @@ import edgesv
 from edgesv.api.enrollment_checks import check_extendable
 from edgesv.audio.clips import Clip
 from edgesv.cli import options
+from edgesv.voices.networks import for_voices
 from edgesv.voices.phrases import templates
 from edgesv.voices.quality import DROPPED_SECONDS, assess
 
@@ -49,6 +50,10 @@ class Destination:
         elif self.name in self.store and not self.replace:
             raise edgesv.VoiceError(f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace")
         self.store.check_name(self.name)
+
+    def model_for(self, model: edgesv.Model) -> edgesv.Model:
+        """A new voice takes the store's network, and one that is extended keeps its own."""
+        return for_voices(model, [self.store.load(self.name)]) if self.add else self.store.model_for(model)
 
     def enroll(self, clips: Sequence[Clip], model: edgesv.Model, channel: int | None = None) -> edgesv.Voiceprint:
         """Arrays are at the rate of a Recorder's audio."""

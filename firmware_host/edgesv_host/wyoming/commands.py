@@ -178,7 +178,7 @@ def wyoming_enroll(
     """
     require("wyoming", "wyoming", "Enrolling through a satellite")
     destination = Destination(edgesv.Store(store_path), name, add, replace, keep_audio, force)
-    model = destination.store.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
+    model = destination.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
     clips = asyncio.run(_gather(destination.store.path.absolute(), satellite, timeout, model))
     if not click.confirm(f"Was all of that {name}, and no one else?", err=True):
         raise edgesv.EnrollmentError("not confirmed, so nothing was saved")

@@ -29,7 +29,12 @@ class Editor:
     def enroll(self, name: str, clips: Sequence[Array | Path], add: bool, force: bool) -> Voiceprint:
         def build(earlier: Voiceprint | None) -> Voiceprint:
             return edgesv.enroll(
-                name, clips, AUDIO_RATE, model=self.store.model_for(self.model), add_to=earlier, force=force
+                name,
+                clips,
+                AUDIO_RATE,
+                model=self.model if earlier else self.store.model_for(self.model),
+                add_to=earlier,
+                force=force,
             )
 
         self.check(name, add)
