@@ -14,7 +14,7 @@ from edgesv.training.calibration.trials import Trials
 ORDINARY_SHARE = 0.9
 # A real microphone makes people more alike through a poor channel than a simulated home does, and an unseen channel
 # more still. No stranger here shows that, so oddness is charged until it costs this share of the owners who got in.
-ODD_OWNERS_LOST = 0.3
+ODD_OWNERS_LOST = 0.15
 # A channel is in every part of an enrollment and in its copies, so the more it shows, the more alike they come out.
 SELF_TESTS = (".consistency", ".speed_copies")
 DIRECTIONS = (
