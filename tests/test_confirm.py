@@ -63,6 +63,43 @@ def test_a_network_is_known_by_what_it_computes(calibrated, tmp_path):
             edgesv.load_model(bundle, confirm=network)
 
 
+def write_waveform_network(path, shape):
+    """The logarithm of the mean output of each of 32 band-pass filters, centred."""
+    taps = np.arange(256)
+    filters = np.cos(np.outer(np.geomspace(0.04, 2, 32), taps)) * np.hanning(len(taps))
+    constants = {"filters": filters[:, None].astype(np.float32), "shape": np.array([1, 1, -1])}
+    constants["centring"] = np.eye(32, dtype=np.float32) - 1 / 32
+    nodes = [
+        helper.make_node("Reshape", ["x", "shape"], ["signal"]),
+        helper.make_node("Conv", ["signal", "filters"], ["bands"], strides=[37]),
+        helper.make_node("Abs", ["bands"], ["size"]),
+        helper.make_node("ReduceMean", ["size"], ["levels"], axes=[2], keepdims=0),
+        helper.make_node("Log", ["levels"], ["logs"]),
+        helper.make_node("MatMul", ["logs", "centring"], ["y"]),
+    ]
+    ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, s)] for n, s in (("x", shape), ("y", [1, 32]))]
+    graph = helper.make_graph(nodes, "tiny", *ends, [numpy_helper.from_array(v, n) for n, v in constants.items()])
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    return path
+
+
+def test_a_network_that_reads_a_waveform_is_told_by_its_shape(calibrated, corpus, ana, tmp_path):
+    flat, deep, bands = (
+        write_waveform_network(tmp_path / f"{number}.onnx", shape)
+        for number, shape in enumerate(([1, "n"], ["batch", 1, "n"], [1, 80, "n"]))
+    )
+    with pytest.raises(edgesv.ModelError, match="must have one input"):
+        SpeakerNetwork(bands)
+    bundle = tmp_path / "bundle"
+    run("calibrate", corpus, "--model", calibrated[0], "--confirm", flat, "--out", bundle, "--homes", 1, "--jobs", 1)
+    assert edgesv.load_model(bundle, confirm=calibrated[1]).confirmer.known.framework == "3d-speaker"
+    own, quiet, other = (
+        edgesv.verify([ana], audio, model=edgesv.load_model(bundle, confirm=network)).scores["ana"]
+        for audio, network in ((owner(), flat), (owner() / 4, deep), (stranger(), flat))
+    )
+    assert other < own == pytest.approx(quiet, abs=0.1)
+
+
 def test_the_network_cannot_overrule_the_noise_guard(calibrated, ana, tmp_path):
     plain = edgesv.load_model(calibrated[0], confirm=calibrated[1])
     guard = dataclasses.replace(plain.noise_guard, bias=1e3)

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import shutil
 
@@ -9,8 +10,9 @@ from sklearn.metrics import roc_curve
 import edgesv
 from edgesv.corpus.readers import read_corpus
 from edgesv.evaluation.conditions import Condition
-from edgesv.evaluation.metrics import Curve, cllr, eer_interval
+from edgesv.evaluation.metrics import Curve, cllr, eer_interval, error_interval
 from edgesv.evaluation.trials import enrollments_of, read_trials
+from edgesv.training.calibration.fitting import amend
 from support import RATE, enrollment, hiss, owner, run, run_json, stranger, stream, write_wav
 
 
@@ -40,6 +42,15 @@ def test_repeating_the_trials_does_not_narrow_the_interval():
     low, high = eer_interval(*columns)
     assert low < Curve.of(*columns[:2]).eer() < high
     assert eer_interval(*(np.tile(column, 5) for column in columns)) == pytest.approx((low, high))
+
+
+def test_an_error_rate_is_less_sure_when_one_speaker_has_all_the_errors_and_never_sure_to_be_zero():
+    speakers = np.repeat(np.arange(10), 20)
+    spread, lumped, none = (
+        error_interval(wrong, speakers, speakers) for wrong in (np.arange(200) % 10 == 0, speakers == 0, speakers < 0)
+    )
+    assert lumped[0] < spread[0] < 10 < spread[1] < lumped[1]
+    assert none == pytest.approx((0, 100 * (1 - 0.025 ** (1 / 200))))
 
 
 def test_noise_is_added_at_the_stated_snr_from_the_seed():
@@ -82,6 +93,40 @@ def test_evaluation_scores_and_decides_as_the_library_does(kaldi, model, tmp_pat
     page = (tmp_path / "index.html").read_text()
     assert "<svg" in page and "<h1>The default model on &lt;b&gt;data</h1>" in page and f"Model {model.id}" in page
     assert not re.search(r'(src|href)="[^#]', page)
+
+
+def test_models_and_rates_are_measured_side_by_side(kaldi, model, tmp_path):
+    strict = shutil.copytree(model.bundle.path, tmp_path / "strict")
+    amend(strict, alone=dataclasses.replace(model.calibration, safety_margin=20))
+    lines = run(
+        *("evaluate", kaldi, "--trials", kaldi / "trials", "--scores", tmp_path / "s", "--report", tmp_path),
+        *("--model", "default", "--model", strict, "--false-accept-rate", 0.01, "--false-accept-rate", 0.05),
+        *("--jobs", 1),
+    ).stdout.splitlines()
+    header, *rows = (re.split(r"  +", line) for line in lines[-5:])
+    rows = [dict(zip(header, row, strict=True)) for row in rows]
+    assert [(row["Model"], row["Rate"], row["Misses"][:6]) for row in rows] == [
+        (name, rate, f"{missed} of 1")
+        for missed, name in enumerate(("default", str(strict)))
+        for rate in ("0.01", "0.05")
+    ]
+    assert rows[0]["Calibration"] == rows[1]["Calibration"] == model.calibration.id != rows[2]["Calibration"]
+    assert f"<td>{rows[2]['Calibration']}</td>" in (tmp_path / "index.html").read_text()
+    assert scores_in(tmp_path / "s-1") == scores_in(tmp_path / "s-2")
+    assert "only once" in run("evaluate", kaldi, "--rooms", "a", "--rooms", "b", code=2).stderr
+
+
+def test_speakers_who_would_be_dropped_are_named(tmp_path, caplog):
+    for name in ("ana/0", "ana/1", "ben/0", "ben/1", "cy/0"):
+        write_wav(tmp_path / f"{name}.wav", 0 * owner() if name.startswith("ben") else owner())
+    (tmp_path / "speakers.tsv").write_text("speaker\tsex\nana\tf\nBen\tm\ncy\twoman\nzed\tm\n")
+    run("evaluate", tmp_path, "--no-streaming", "--jobs", 1)
+    assert [message.removeprefix(f"{tmp_path}: ") for message in caplog.messages] == [
+        "listed with a sex or age, but no speaker is spelled so: 'Ben', 'zed'",
+        "no sex (m or f) is listed for: 'ben', 'cy'",
+        "never tested, for want of a second utterance: 'cy'",
+        "too little speech to enroll, so never accepted: 'ben/0.wav'",
+    ]
 
 
 def append(path, text):

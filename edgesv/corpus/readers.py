@@ -1,9 +1,10 @@
 """Corpora: a folder of speaker/[session/]file, or a Kaldi data directory."""
 
 import csv
+import logging
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unicodedata import normalize
@@ -16,6 +17,8 @@ AUDIO_SUFFIXES = {
     ".wav", ".flac", ".opus", ".ogg", ".oga", ".mp3", ".m4a", ".aac", ".webm", ".aif", ".aiff", ".sph", ".caf", ".au",
 }  # fmt: skip
 SEXES = {"m": "m", "male": "m", "f": "f", "female": "f"}
+MOST_NAMED = 20
+log = logging.getLogger("edgesv")
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,32 @@ def read_corpus(folder: Path) -> Corpus:
     utterances = _read_kaldi(folder) if (folder / "wav.scp").exists() else _read_tree(folder)
     if not utterances:
         raise DataError(f"{folder}: found no audio; expected speaker/[session/]file, or a Kaldi wav.scp")
+    speakers = dict.fromkeys(utterance.speaker for utterance in utterances)
+    sex, age = _traits_of(speakers, folder)
+    return Corpus({utterance.name: utterance for utterance in utterances}, sex, age)
+
+
+def name_speakers(problem: str, names: Collection[str]) -> None:
+    """A warning, if there are any."""
+    if names:
+        more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+        log.warning("%s: %s%s", problem, ", ".join(map(repr, sorted(names)[:MOST_NAMED])), more)
+
+
+def _traits_of(speakers: Collection[str], folder: Path) -> list[dict[str, str]]:
+    """Sex and age group. Impostors are drawn by these, so a gap in them moves the error rates."""
     # A folder from macOS may spell its accents decomposed, where a typed table composes them.
-    spelled = {normalize("NFC", utterance.speaker): utterance.speaker for utterance in utterances}
-    sex, age = (
+    spelled = {normalize("NFC", speaker): speaker for speaker in speakers}
+    tables = [
         {spelled.get(normalize("NFC", name), name): value for name, value in table.items()}
         for table in _read_speakers(folder)
-    )
-    return Corpus({utterance.name: utterance for utterance in utterances}, sex, age)
+    ]
+    absent = {name for table in tables for name in table if name not in speakers}
+    name_speakers(f"{folder}: listed with a sex or age, but no speaker is spelled so", absent)
+    for table, trait in zip(tables, ("sex (m or f)", "age"), strict=True):
+        if table:
+            name_speakers(f"{folder}: no {trait} is listed for", [name for name in speakers if name not in table])
+    return tables
 
 
 def read_corpora(folders: Sequence[Path]) -> Corpus:

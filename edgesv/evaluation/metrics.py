@@ -1,8 +1,10 @@
 """Detection metrics. A trial is accepted at or above the threshold, so tied scores always fall on one side."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import binomtest
 from sklearn.isotonic import IsotonicRegression
 
 from edgesv.arrays import Array
@@ -53,15 +55,25 @@ def min_cllr(scores: Array, targets: Array) -> float:
     return cllr(np.log(chances) - np.log1p(-chances), targets)
 
 
-def eer_interval(scores: Array, targets: Array, enrolled: Array, tested: Array, seed: int = 0) -> tuple[float, float]:
-    """95%, by resampling speakers: trials of one speaker are too alike to be resampled one by one."""
+def eer_interval(scores: Array, targets: Array, enrolled: Array, tested: Array) -> tuple[float, float]:
+    """95%, in percent."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    both_sides = (w for w in _resampled(enrolled, tested) if w[targets].any() and w[~targets].any())
+    low, high = np.percentile([Curve.weighted(ranks, targets, weights).eer() for weights in both_sides], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def error_interval(wrong: Array, enrolled: Array, tested: Array) -> tuple[float, float]:
+    """95%, in percent. Resampling cannot show errors that never occurred, so it is no narrower than the binomial's."""
+    rates = [np.average(wrong, weights=weights) for weights in _resampled(enrolled, tested) if weights.any()]
+    (low, high), exact = np.percentile(rates, [2.5, 97.5]), binomtest(int(wrong.sum()), len(wrong)).proportion_ci()
+    return 100 * float(min(low, exact.low)), 100 * float(max(high, exact.high))
+
+
+def _resampled(enrolled: Array, tested: Array) -> Iterator[Array]:
+    """Each trial's weight. Speakers are drawn, since one speaker's trials are too alike to be drawn one by one."""
     speakers, both = np.unique(np.concatenate([enrolled, tested]), return_inverse=True)
-    first, second = both.reshape(2, -1)
-    ranks, rng, eers = np.unique(scores, return_inverse=True)[1], np.random.default_rng(seed), []
+    (first, second), rng = both.reshape(2, -1), np.random.default_rng(0)
     for _ in range(RESAMPLES):
         draws = np.bincount(rng.integers(len(speakers), size=len(speakers)), minlength=len(speakers))
-        weights = draws[first] * np.where(first == second, 1, draws[second])
-        if weights[targets].any() and weights[~targets].any():
-            eers.append(Curve.weighted(ranks, targets, weights).eer())
-    low, high = np.percentile(eers, [2.5, 97.5])
-    return float(low), float(high)
+        yield draws[first] * np.where(first == second, 1, draws[second])

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from edgesv.arrays import Array
 from edgesv.evaluation.metrics import Curve
 from edgesv.evaluation.summary import Evaluation
-from edgesv.evaluation.tables import sentences, table_rows
+from edgesv.evaluation.tables import comparison_rows, sentences, table_rows
 
 DET_TICKS = np.array([0.1, 0.5, 1, 2, 5, 10, 20, 40, 60])
 STYLE = """
@@ -44,23 +44,29 @@ def _draw_histograms(axes: Axes, evaluation: Evaluation) -> None:
     axes.legend()
 
 
+def _table(rows: list[list[str]]) -> str:
+    lines = [
+        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        for index, row in enumerate(rows)
+        for tag in ["td" if index else "th"]
+    ]
+    return f"<table>{''.join(lines)}</table>"
+
+
 def _section(evaluation: Evaluation) -> str:
     figure, drawing = Figure(figsize=(11, 5), layout="constrained"), io.StringIO()
     draw_det(figure.add_subplot(121), {**evaluation.by_system, "fused": evaluation.scores}, evaluation.targets)
     _draw_histograms(figure.add_subplot(122), evaluation)
     figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    rows = [
-        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for index, row in enumerate(table_rows(evaluation.figures))
-        for tag in ["td" if index else "th"]
-    ]
     text = "<br>".join(map(html.escape, sentences(evaluation.figures)))
     svg = drawing.getvalue()
-    return f"<section><p>{text}</p><table>{''.join(rows)}</table>{svg[svg.index('<svg') :]}</section>"
+    return f"<section><p>{text}</p>{_table(table_rows(evaluation.figures))}{svg[svg.index('<svg') :]}</section>"
 
 
 def report_page(title: str, evaluations: list[Evaluation]) -> str:
+    compared = [_table(comparison_rows([each.figures for each in evaluations]))] if len(evaluations) > 1 else []
+    parts = [*compared, *map(_section, evaluations)]
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{html.escape(title)}</title>'
-        f"<style>{STYLE}</style><h1>{html.escape(title)}</h1>{'<hr>'.join(map(_section, evaluations))}</html>\n"
+        f"<style>{STYLE}</style><h1>{html.escape(title)}</h1>{'<hr>'.join(parts)}</html>\n"
     )

@@ -11,7 +11,7 @@ from edgesv.api.enrollment import MAX_AUDIO_SECONDS
 from edgesv.arrays import Array
 from edgesv.audio.keeping import to_clip
 from edgesv.audio.samples import Intake
-from edgesv.corpus.readers import Corpus, Utterance
+from edgesv.corpus.readers import Corpus, Utterance, name_speakers
 from edgesv.corpus.workers import Workers
 from edgesv.decide.recording import speech_of
 from edgesv.decide.stream import Decider, events_of
@@ -81,6 +81,7 @@ def score_trials(
         outcomes |= found
         scored.unreadable |= problems
     lost = {name for name, own in items if all(utterance in scored.unreadable for utterance in own)}
+    name_speakers("too little speech to enroll, so never accepted", enrollments.keys() - scored.voices.keys() - lost)
     scored.trials = [
         t for t in trials if t.enrollment not in lost and corpus.utterances[t.test] not in scored.unreadable
     ]

@@ -10,7 +10,7 @@ from edgesv.arrays import Array
 from edgesv.corpus.readers import Corpus
 from edgesv.corpus.workers import Workers
 from edgesv.evaluation.long_streams import measure_long_streams
-from edgesv.evaluation.metrics import Curve, cllr, eer_interval, min_cllr
+from edgesv.evaluation.metrics import Curve, cllr, eer_interval, error_interval, min_cllr
 from edgesv.evaluation.scoring import Experiment, score_trials, system_scores
 from edgesv.evaluation.trials import Trial
 
@@ -22,6 +22,10 @@ class Evaluation:
     scores: Array
     by_system: dict[str, Array]
     figures: dict[str, Any]
+
+    def score_lines(self) -> str:
+        scored = zip(self.trials, self.scores.tolist(), strict=True)
+        return "".join(f"{trial.enrollment} {trial.test} {score!r}\n" for trial, score in scored)
 
 
 def evaluate(
@@ -54,11 +58,17 @@ def evaluate(
         "trials_left_out": len(trials) - len(scored.trials),
         "trials_without_speech": sum(not outcome.systems for outcome in scored.outcomes),
         "model": model.id,
+        "calibration": model.deciding_calibration.id,
         "confirm": model.confirmer.known.name if model.confirmer else None,
         "false_accept_rate": experiment.false_accept_rate,
         "threshold": model.deciding_calibration.level(experiment.false_accept_rate),
         "snr_db": experiment.condition.snr_db if experiment.condition.noises else None,
     }
+    if experiment.streaming:
+        wrong = np.isnan(accept_times) == targets
+        for kind, side in (("false_accepts", ~targets), ("misses", targets)):
+            figures[f"{kind}_count"] = int(wrong[side].sum())
+            figures[f"{kind}_interval"] = error_interval(wrong[side], enrolled[side], tested[side])
     if experiment.streaming and long_streams:
         figures |= measure_long_streams(experiment, corpus, scored, workers)
     return Evaluation(scored.trials, targets, scores, by_system, figures)

@@ -25,11 +25,32 @@ def table_rows(figures: dict[str, Any]) -> list[list[str]]:
     return [["", *(title for title, _ in columns.values())], *rows]
 
 
+def comparison_rows(runs: list[dict[str, Any]]) -> list[list[str]]:
+    """A row for each run, under a header."""
+    cells = []
+    for run in runs:
+        row = {"Model": run["bundle"] + (f" with {run['confirm']}" if run["confirm"] else "")}
+        row |= {"Calibration": run["calibration"]} | ({} if run["snr_db"] is None else {"dB": f"{run['snr_db']:g}"})
+        row["EER"] = "{:.2f}% ({:.2f} to {:.2f})".format(run["eer"], *run["eer_interval"])
+        if "misses" in run:
+            row["Rate"] = f"{run['false_accept_rate']:g}"
+            row |= {"False accepts": _errors(run, "false_accepts"), "Misses": _errors(run, "misses")}
+        cells.append(row)
+    return [list(cells[0]), *(list(row.values()) for row in cells)]
+
+
+def _errors(figures: dict[str, Any], kind: str) -> str:
+    trials, style = figures["targets" if kind == "misses" else "nontargets"], COLUMNS[kind][1]
+    share, low, high = (format(value, style) for value in (figures[kind], *figures[f"{kind}_interval"]))
+    return f"{figures[f'{kind}_count']} of {trials}, {share}% ({low} to {high})"
+
+
 def sentences(figures: dict[str, Any]) -> list[str]:
     low, high = figures["eer_interval"]
     noise = "" if figures["snr_db"] is None else f", with noise at {figures['snr_db']:g} dB"
+    confirmed = f", confirmed by {figures['confirm']}" if figures["confirm"] else ""
     lines = [
-        f"Model {figures['model']}" + (f", confirmed by {figures['confirm']}." if figures["confirm"] else "."),
+        f"Model {figures['model']}{confirmed}, with the calibration {figures['calibration']}.",
         f"{figures['targets']} target and {figures['nontargets']} nontarget trials{noise}.",
         f"EER {figures['eer']:.2f}% (95% interval over speakers: {low:.2f} to {high:.2f}). "
         f"Raw minDCF x 100: {figures['min_dcf_raw_x100']:.2f}.",
@@ -39,7 +60,10 @@ def sentences(figures: dict[str, Any]) -> list[str]:
     if figures["trials_without_speech"]:
         lines.append(f"{figures['trials_without_speech']} trials had no speech to score, and count as a score of 0.")
     if "misses" in figures:
-        lines.append(f"False accepts and misses are streaming, at false_accept_rate={figures['false_accept_rate']:g}.")
+        lines.append(
+            f"Streaming at false_accept_rate={figures['false_accept_rate']:g}, with 95% intervals: "
+            f"false accepts {_errors(figures, 'false_accepts')}; misses {_errors(figures, 'misses')}."
+        )
     if figures.get("accept_seconds_median") is not None:
         lines.append(f"The median acceptance came after {figures['accept_seconds_median']:.1f} s.")
     for row in figures.get("strangers_talking", ()):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgesv.corpus.readers import Corpus, Utterance, read_rows
+from edgesv.corpus.readers import Corpus, Utterance, name_speakers, read_rows
 from edgesv.errors import DataError
 
 KALDI_LABELS = {"target": True, "nontarget": False}
@@ -106,6 +106,8 @@ def make_trials(corpus: Corpus, seed: int) -> list[Trial]:
             trials += [
                 Trial(enrollments[name].name, tests[index].name, name == speaker) for name in (speaker, *impostors)
             ]
+    tested = {corpus.utterances[trial.test].speaker for trial in trials}
+    name_speakers("never tested, for want of a second utterance", speakers.keys() - tested)
     return _checked(trials, "the corpus, which needs two speakers and a second utterance of one,")
 
 

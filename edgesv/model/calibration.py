@@ -1,9 +1,11 @@
 """What `edgesv calibrate` fits: a fusion of the systems, the risk that a stranger scores high, and the levels."""
 
+import hashlib
+import json
 import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -158,6 +160,11 @@ class Calibration:
 
     def __post_init__(self) -> None:
         _check_lengths(self.clear_voices or (0, 0), (0, 0))
+
+    @property
+    def id(self) -> str:
+        """Bundles that differ only in their calibration share a model's id."""
+        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:8]
 
     def household(self, voices: int) -> Household:
         return next((fitted for fitted in reversed(self.households) if fitted.voices <= voices), Household())

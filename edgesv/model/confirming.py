@@ -12,7 +12,7 @@ from edgesv.audio.files import FilePath
 from edgesv.errors import ModelError
 from edgesv.model.calibration import ConfirmCalibration
 from edgesv.model.download import NAMED
-from edgesv.scoring.embedder import SpeakerNetwork
+from edgesv.scoring.embedder import WAVEFORM, SpeakerNetwork
 
 SAME_NETWORK_COSINE = 0.999
 
@@ -49,6 +49,8 @@ def key_of(known: ConfirmCalibration) -> str:
 
 
 def is_same_network(network: SpeakerNetwork, known: ConfirmCalibration) -> bool:
+    if (network.framework == WAVEFORM) != (known.framework == WAVEFORM):
+        return False
     probe = network.probe(known.probe_seconds, known.framework)
     return len(probe) == len(known.probe) and bool(probe @ known.probe >= SAME_NETWORK_COSINE)
 

@@ -1,4 +1,4 @@
-"""A speaker-embedding network in ONNX, as 3D-Speaker and WeSpeaker export them."""
+"""A speaker-embedding network in ONNX, as 3D-Speaker and WeSpeaker export them, or one that reads a waveform."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ MEL_BINS = 80
 MIN_SAMPLES = SAMPLE_RATE // 2
 # Each framework's window, and what it multiplies samples in [-1, 1] by.
 FRAMEWORKS = {"3d-speaker": ("povey", 1.0), "wespeaker": ("hamming", 32768.0)}
+WAVEFORM = "waveform"  # the framework of a network that makes its own features
 LEAST_ONNXRUNTIME = (1, 29)
 
 
@@ -28,12 +29,20 @@ class SpeakerNetwork:
         self._fbank = require("kaldi_native_fbank", "confirm", "A confirming network")
         self.path, self._session = path, open_session(path)
         inputs = self._session.get_inputs()
-        if len(inputs) != 1 or len(inputs[0].shape) != 3 or inputs[0].shape[2] != MEL_BINS:
-            raise ModelError(f"{path}: a speaker network must have one input, of shape (1, frames, {MEL_BINS})")
-        self._input = inputs[0].name
+        shape = inputs[0].shape if len(inputs) == 1 else []
+        # A free dimension has a name, or none, in place of its size.
+        waveform = len(shape) in (2, 3) and not isinstance(shape[-1], int) and shape[1:-1] != [MEL_BINS]
+        if not waveform and shape[2:] != [MEL_BINS]:
+            raise ModelError(
+                f"{path}: a speaker network must have one input, of shape (1, frames, {MEL_BINS}), (1, samples) or "
+                "(1, 1, samples)"
+            )
+        self._input, self._leading = inputs[0].name, (1,) * (len(shape) - 1)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.framework = metadata.get("framework", "wespeaker" if self._input == "feats" else "3d-speaker").lower()
-        if self.framework not in FRAMEWORKS:
+        if waveform:
+            self.framework = WAVEFORM
+        elif self.framework not in FRAMEWORKS:
             raise ModelError(f"{path}: a {self.framework} network; edgesv reads those of {' and '.join(FRAMEWORKS)}")
         if metadata.get("sample_rate", str(SAMPLE_RATE)) != str(SAMPLE_RATE):
             raise ModelError(f"{path}: the network is for {metadata['sample_rate']} Hz, not {SAMPLE_RATE}")
@@ -43,20 +52,23 @@ class SpeakerNetwork:
         """Mono float samples -> a unit vector, from that framework's features."""
         if sample_rate != SAMPLE_RATE:
             samples = soxr.resample(samples, sample_rate, SAMPLE_RATE)
+        # A fixed energy floor, such as Kaldi's, would otherwise make the embedding depend on the recording level.
+        gain = 0.5 / max(float(np.ptp(samples)) / 2, 1e-6)
+        samples = np.resize(samples, max(len(samples), MIN_SAMPLES))
+        if self.framework == WAVEFORM:
+            return unit_rows(self.run((samples * gain).astype(np.float32).reshape(*self._leading[1:], -1)))
         window, scale = FRAMEWORKS[framework]
-        # Kaldi's fixed energy floor would otherwise make the embedding depend on the recording level.
-        gain = (self._stated_scale or scale) * 0.5 / max(float(np.ptp(samples)) / 2, 1e-6)
         options = self._fbank.FbankOptions()
         options.frame_opts.dither, options.frame_opts.window_type = 0, window
         options.mel_opts.num_bins = MEL_BINS
         fbank = self._fbank.OnlineFbank(options)
-        fbank.accept_waveform(SAMPLE_RATE, (np.resize(samples, max(len(samples), MIN_SAMPLES)) * gain).tolist())
+        fbank.accept_waveform(SAMPLE_RATE, (samples * (gain * (self._stated_scale or scale))).tolist())
         fbank.input_finished()
         features = np.array([fbank.get_frame(i) for i in range(fbank.num_frames_ready)], np.float32)
         return unit_rows(self.run(features - features.mean(axis=0)))
 
     def run(self, features: Array) -> Array:
-        """(frames, MEL_BINS) -> the network's own output."""
+        """One item of its input -> the network's own output."""
         try:
             return self._session.run(None, {self._input: features[None]})[0].ravel()
         except Exception as error:  # onnxruntime's errors share no narrower base

@@ -138,9 +138,10 @@ def calibrate(
             fitted = refit(model.bundle, corpus, out, confirm, augmenter, settings, workers, fuse, sample)
     threshold, lowest = fitted.level(0.01), fitted.table(Look.RECORDING).rates[-1]
     if as_json:
-        options.print_json({"bundle": str(out), "threshold": threshold, "lowest_measured_rate": lowest})
+        figures = {"calibration": fitted.id, "threshold": threshold, "lowest_measured_rate": lowest}
+        options.print_json({"bundle": str(out)} | figures)
     else:
         click.echo(
-            f"Wrote {out}. The level for 1% false accepts is {threshold:.2f}, before each voice's risk; "
-            f"those for rates below {lowest:.1%} are extrapolated."
+            f"Wrote {out}, with the calibration {fitted.id}. The level for 1% false accepts is {threshold:.2f}, "
+            f"before each voice's risk; those for rates below {lowest:.1%} are extrapolated."
         )

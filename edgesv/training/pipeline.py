@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from edgesv.arrays import Arrays, prefixed
-from edgesv.corpus.readers import Corpus, audio_files, read_corpora
+from edgesv.corpus.readers import Corpus, audio_files, name_speakers, read_corpora
 from edgesv.corpus.scenes import Augmenter, make_augmenter
 from edgesv.corpus.speakers import Speaker, decode_speaker, hold_out
 from edgesv.corpus.workers import Workers
@@ -96,6 +96,7 @@ def decode_corpus(corpus: Corpus, rate: int, workspace: Workspace) -> tuple[list
         problems += own_problems
         if speech >= rate // 2:
             speakers.append(Speaker(name, group, str(folder / Path(stem).name), tuple(sessions), speech))
+    name_speakers("left out, with next to no speech", corpus.by_speaker().keys() - {s.name for s in speakers})
     for problem in problems:
         workspace.workers.say(f"skipped {problem}")
     if problems:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from edgesv.corpus.readers import Corpus
+from edgesv.corpus.readers import Corpus, name_speakers
 from edgesv.corpus.scenes import Augmenter
 from edgesv.corpus.speakers import from_each_group
 from edgesv.corpus.workers import Workers
@@ -50,7 +50,9 @@ def refit(
         calibrations = dataclasses.replace(calibrations, confirmed=(*others, entry))
     with bundle.writing(out) as draft, tempfile.TemporaryDirectory() as scratch:
         speakers = decode_corpus(corpus, rate, Workspace(Path(scratch), workers))[0]
-        speakers = [speaker for speaker in speakers if speaker.samples >= LEAST_SECONDS * rate]
+        brief = {speaker.name for speaker in speakers if speaker.samples < LEAST_SECONDS * rate}
+        name_speakers(f"left out, with less than {LEAST_SECONDS} s of audio", brief)
+        speakers = [speaker for speaker in speakers if speaker.name not in brief]
         if sample:
             speakers = sorted(from_each_group(speakers, 0), key=lambda who: who.samples < GOOD_SECONDS * rate)[:sample]
         if len(speakers) < LEAST_SPEAKERS:
