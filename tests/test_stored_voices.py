@@ -62,7 +62,9 @@ def test_format_1_with_a_confirming_network_scores_as_it_did_and_again_once_save
 
 
 def test_calibrating_a_format_1_bundle_keeps_its_voices_and_its_network(confirmed_bundle, corpus, tmp_path):
-    run("calibrate", corpus, "--model", confirmed_bundle, "--out", tmp_path / "new", "--homes", 1, "--jobs", 1)
+    run(
+        "calibrate", corpus, "--model", confirmed_bundle, "--anew", "--out", tmp_path / "new", "--homes", 1, "--jobs", 1
+    )
     old, new = (edgesv.load_model(path, confirm=False) for path in (confirmed_bundle, tmp_path / "new"))
     assert (new.id, new.bundle.manifest.format_version) == (old.id, 3) and new.calibration != old.calibration
     (voice,) = edgesv.Store(FORMAT_1 / "confirmed" / "voices").voices()

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import json
 import re
@@ -13,6 +14,7 @@ import edgesv_models
 from edgesv.audio.files import read_audio
 from edgesv.corpus.readers import read_corpora
 from edgesv.scoring.gmm import Gmm
+from edgesv.training.calibration.fitting import amend
 from edgesv.training.em import moments, reestimate
 from edgesv.training.recipe import read_recipe
 from support import RATE, TINY_RECIPE, owner, run, run_json
@@ -121,13 +123,55 @@ def test_fitted_thresholds_keep_out_impostors_who_sound_like_the_owner(corpus, t
     assert np.mean([bool(result) for result in results]) <= 0.5
 
 
+def test_the_small_recipe_learns_from_a_dozen_readers(data, tmp_path):
+    for reader in sorted((data / "speech" / "train").glob("ls*"))[:12]:
+        shutil.copytree(reader, tmp_path / "dozen" / reader.name)
+    run("train", "small", tmp_path / "dozen", "--out", tmp_path / "trained", "--jobs", 1)
+    run("export", tmp_path / "trained", "--out", tmp_path / "bundle")
+    tests = data / "speech" / "same-mic"
+    options = "--trials", tests / "trials-3s", "--model", tmp_path / "bundle", "--no-streaming", "--jobs", 1
+    assert run_json("evaluate", tests, *options)["eer"] < 12
+
+
 def test_calibrate_refits_and_keeps_voices_valid(corpus, model, ana, tmp_path):
-    result = run_json("calibrate", corpus, "--out", tmp_path / "mine", "--homes", 1, "--jobs", 1)
+    result = run_json("calibrate", corpus, "--anew", "--out", tmp_path / "mine", "--homes", 1, "--jobs", 1)
     refitted = edgesv.load_model(tmp_path / "mine")
     assert refitted.calibration.fusion.weights != model.calibration.fusion.weights
     assert refitted.noise_guard == model.noise_guard
     assert refitted.calibration.level(0.01) == result["threshold"]
     assert edgesv.verify([ana.without_audio()], owner(), model=refitted).scores["ana"] > 0
+
+
+def calibrated_on_a_dozen(data, bundle, folder):
+    names = [line.split()[0] for line in (data / "speech" / "same-mic" / "spk2gender").read_text().splitlines()]
+    (folder / "dozen").write_text("\n".join(names[::3][:12]))
+    options = "--speakers", folder / "dozen", "--model", bundle, "--out", folder / "out", "--homes", 1, "--jobs", 1
+    return run_json("calibrate", data / "speech" / "same-mic", *options), edgesv.load_model(folder / "out").calibration
+
+
+def test_a_dozen_speakers_do_not_spoil_a_good_calibration(data, model, tmp_path):
+    result, calibration = calibrated_on_a_dozen(data, model.bundle.path, tmp_path)
+    assert calibration == model.calibration and result["calibration"] == model.calibration.id
+    assert result["action"] == "kept it" and result["after"] == result["before"]
+
+
+def test_a_dozen_speakers_mend_levels_that_let_strangers_in(data, model, tmp_path):
+    households = tuple(
+        dataclasses.replace(
+            household,
+            levels={
+                look: dataclasses.replace(table, levels=tuple(level - 3 for level in table.levels))
+                for look, table in household.levels.items()
+            },
+        )
+        for household in model.calibration.households
+    )
+    loose = shutil.copytree(model.bundle.path, tmp_path / "loose")
+    amend(loose, alone=dataclasses.replace(model.calibration, households=households))
+    result, calibration = calibrated_on_a_dozen(data, loose, tmp_path)
+    assert result["before"]["false_accepts"] > 15 and result["after"]["false_accepts"] < 5
+    assert (calibration.fusion, calibration.risk) == (model.calibration.fusion, model.calibration.risk)
+    assert calibration.level(0.01, voices=4) == pytest.approx(model.calibration.level(0.01, voices=4), abs=1)
 
 
 def test_calibrate_refuses_too_few_speakers(corpus, tmp_path):
@@ -169,7 +213,7 @@ def test_a_wrong_recipe_says_what_is_wrong(tmp_path, old, new, cause):
 
 
 def test_calibrate_fits_levels_for_every_look_and_household(corpus, tmp_path):
-    run("calibrate", corpus, "--out", tmp_path / "b", "--homes", 1, "--jobs", 1)
+    run("calibrate", corpus, "--anew", "--out", tmp_path / "b", "--homes", 1, "--jobs", 1)
     fitted = edgesv.load_model(tmp_path / "b")
     assert [(fit.voices, bool(fit.terms), set(fit.levels)) for fit in fitted.calibration.households] == [
         (voices, voices > 1, {"recording", "early", "final"}) for voices in (1, 2, 4)

@@ -82,6 +82,7 @@ def train(
     "--fuse/--no-fuse",
     help="Weigh the model's own scores with the confirming network's, which otherwise decides alone.",
 )
+@click.option("--anew", is_flag=True, help="Fit all of it again, whether or not that does better on these speakers.")
 @click.option("--homes", type=click.IntRange(1, 1000), help="1 is the audio as recorded.  [default: 12; for phrases 3]")
 @click.option("--margin", type=click.FloatRange(0, 20), help="Nats added to each threshold.  [default: the model's]")
 @noise_option
@@ -97,6 +98,7 @@ def calibrate(
     sample: int | None,
     phrases: bool,
     fuse: bool,
+    anew: bool,
     homes: int | None,
     margin: float | None,
     noise: Path | None,
@@ -109,7 +111,8 @@ def calibrate(
     """Refit a model's calibration on your own recordings.
 
     DATA is laid out as for `train`, and holds at least 8 speakers whom the model was not trained on. With
-    --confirm, fit the calibration for that network instead. Enrolled voices stay valid.
+    --confirm, fit the calibration for that network instead. A calibration is changed only as far as
+    cross-validation shows a gain. Enrolled voices stay valid.
 
     \b
     Example:
@@ -128,6 +131,7 @@ def calibrate(
     model = load_model(model_path, backend="numpy", confirm=confirm if phrases else None)
     margin = model.calibration.safety_margin if margin is None else margin
     augmenter = make_augmenter(model.sample_rate, noise, rooms)
+    choice = None
     with start_workers(jobs) as workers:
         if phrases:
             sources = read_sources(corpora, speakers)
@@ -135,12 +139,20 @@ def calibrate(
         else:
             corpus = read_corpora(corpora).only(speakers) if speakers else read_corpora(corpora)
             settings = CalibrationSettings(homes=homes or CalibrationSettings.homes, safety_margin=margin)
-            fitted = refit(model.bundle, corpus, out, confirm, augmenter, settings, workers, fuse, sample)
+            fitted, choice = refit(model.bundle, corpus, out, confirm, augmenter, settings, workers, fuse, sample, anew)
     threshold, lowest = fitted.level(0.01), fitted.table(Look.RECORDING).rates[-1]
     if as_json:
         figures = {"calibration": fitted.id, "threshold": threshold, "lowest_measured_rate": lowest}
+        if choice:
+            figures |= {"action": choice.action, "before": choice.before._asdict(), "after": choice.after._asdict()}
         options.print_json({"bundle": str(out)} | figures)
     else:
+        if choice:
+            click.echo(
+                f"Judged the calibration on held-out speakers, and {choice.action}. At a rate of 1%, misses go from "
+                f"{choice.before.misses:.1f}% to {choice.after.misses:.1f}%, and false accepts from "
+                f"{choice.before.false_accepts:.1f}% to {choice.after.false_accepts:.1f}%."
+            )
         click.echo(
             f"Wrote {out}, with the calibration {fitted.id}. The level for 1% false accepts is {threshold:.2f}, "
             f"before each voice's risk; those for rates below {lowest:.1%} are extrapolated."

@@ -12,6 +12,7 @@ from edgesv.corpus.workers import Workers
 from edgesv.model import bundle
 from edgesv.model.calibration import Calibration
 from edgesv.model.loading import Model, load_model
+from edgesv.training.calibration.choosing import Choice, choose
 from edgesv.training.calibration.fusion import fit_fusion
 from edgesv.training.calibration.homes import plan_homes
 from edgesv.training.calibration.levels import close_calls, fit_households, with_levels
@@ -29,8 +30,12 @@ def calibrate(
     settings: CalibrationSettings,
     workers: Workers,
     fused: bool = False,
-) -> Calibration:
-    """Fit, and write into the bundle in `draft`, the calibration that it decides by: alone, or with that network."""
+    anew: bool = True,
+) -> tuple[Calibration, Choice | None]:
+    """Fit, and write into the bundle in `draft`, the calibration that it decides by: alone, or with that network.
+
+    Unless `anew`, one that it already has is changed only as far as these speakers bear out.
+    """
     model, homes = load_model(draft, confirm=confirm), plan_homes(speakers, settings.homes)
     visits = [
         found for found in workers.map("homes", visit, [(model.spec(), h, augmenter) for h in homes]) if found.tests
@@ -39,6 +44,11 @@ def calibrate(
     weights = np.ones(trials.scores.shape[1]) if settings.fusion == "equal" else None
     if model.confirmer and not fused:
         weights = np.eye(trials.scores.shape[1])[-1]
+    present = model.deciding_calibration
+    choice = None if anew or not present.households else choose(present, rows, weights)
+    if choice and choice.calibration:
+        fitted = dataclasses.replace(choice.calibration, safety_margin=settings.safety_margin)
+        return _resealed(model, fitted).deciding_calibration, choice
     model = _resealed(model, fitted := fit_risk(trials, fit_fusion(trials, weights)))
     likely = likely_pairs(rows)
     model = _resealed(model, fitted := dataclasses.replace(fitted, households=fit_households(model, visits, likely)))
@@ -54,7 +64,7 @@ def calibrate(
     fitted = with_oddness(
         dataclasses.replace(fitted, households=households, safety_margin=settings.safety_margin), trials
     )
-    return _resealed(model, with_clear_voices(fitted, trials)).deciding_calibration
+    return _resealed(model, with_clear_voices(fitted, trials)).deciding_calibration, choice
 
 
 def amend(draft: Path, **parts: Any) -> None:

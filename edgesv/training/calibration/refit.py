@@ -1,4 +1,4 @@
-"""A copy of a bundle with its calibration fitted anew, alone or for a confirming network."""
+"""A copy of a bundle with its calibration refitted, alone or for a confirming network."""
 
 import dataclasses
 import shutil
@@ -15,6 +15,7 @@ from edgesv.model.calibration import Calibration, ConfirmCalibration
 from edgesv.model.confirming import is_same_network
 from edgesv.model.download import locate
 from edgesv.scoring.embedder import SpeakerNetwork
+from edgesv.training.calibration.choosing import Choice
 from edgesv.training.calibration.fitting import calibrate
 from edgesv.training.calibration.homes import GOOD_SECONDS, LEAST_SECONDS
 from edgesv.training.pipeline import decode_corpus
@@ -36,7 +37,8 @@ def refit(
     workers: Workers,
     fused: bool = False,
     sample: int | None = None,
-) -> Calibration:
+    anew: bool = False,
+) -> tuple[Calibration, Choice | None]:
     rate, calibrations = source.architecture.frontend.sample_rate, source.calibrations
     path = locate(confirm) if confirm else None
     if path:
@@ -46,7 +48,9 @@ def refit(
         # Voiceprints file their embeddings under the probe, so a network that is already known keeps its own.
         probe = tuple(network.probe(PROBE_SECONDS, network.framework).round(6).tolist())
         entry = ConfirmCalibration(Path(str(confirm)).stem, network.framework, PROBE_SECONDS, probe)
-        entry = dataclasses.replace(same, centre=(), channel_directions=(), channel_shares=()) if same else entry
+        entry = same or entry
+        if anew:
+            entry = dataclasses.replace(entry, centre=(), channel_directions=(), channel_shares=())
         calibrations = dataclasses.replace(calibrations, confirmed=(*others, entry))
     with bundle.writing(out) as draft, tempfile.TemporaryDirectory() as scratch:
         speakers = decode_corpus(corpus, rate, Workspace(Path(scratch), workers))[0]
@@ -63,4 +67,4 @@ def refit(
         for file in (name for name in bundle.FILES if (source.path / name).exists()):
             shutil.copyfile(source.path / file, draft / file)
         bundle.seal(draft, source.manifest.architecture, calibrations)
-        return calibrate(draft, path, speakers, augmenter, settings, workers, fused)
+        return calibrate(draft, path, speakers, augmenter, settings, workers, fused, anew)
