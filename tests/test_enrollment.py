@@ -11,7 +11,8 @@ import edgesv
 from edgesv.api.enrollment import without_recording
 from edgesv.audio.files import read_audio
 from edgesv.audio.keeping import to_clip
-from edgesv.corpus.acoustics import add_noise, change_speed, rms
+from edgesv.corpus.acoustics import add_noise, change_speed, convolve, rms
+from edgesv.corpus.readers import read_corpus
 from edgesv.voices.building import build_voice
 from edgesv.voices.hearing import SAMPLE_SECONDS, evenly_cut
 from edgesv.voices.quality import assess
@@ -249,3 +250,11 @@ def test_a_recording_that_the_voice_already_has_is_not_added_again(model, caplog
     assert len(again.clips) == 1 and "already has 1 of these" in caplog.text
     assert edgesv.verify([again], owner(), model=model) == edgesv.verify([voice], owner(), model=model)
     assert len(edgesv.enroll("ana", [first, second], model=model, add_to=voice).clips) == 2
+
+
+def test_length_alone_does_not_turn_a_change_of_seat_into_a_second_voice(data, model):
+    spots = [read_audio(path, RATE) for path in sorted((data / "rooms" / "test").glob("arroyo*-a.flac"))]
+    reading = read_audio(read_corpus(data / "speech" / "dev").by_speaker()["ls1919"][0].path, RATE, stop=45)
+    parts = zip(np.array_split(reading, 3), spots, strict=True)
+    clips = [convolve(np.pad(part, RATE // 2), spot) for part, spot in parts]
+    assert edgesv.enroll("ana", clips, model=model).speech_seconds > 30

@@ -104,8 +104,9 @@ def _divisions(talk: Talk, systems: Sequence[System]) -> list[Proposal]:
     levels, costs = like_levels(np.log(talk.energies / talk.seconds)), np.interp(pauses, (0, 1), CHANGE_COSTS)
     voices = likeness(talk.signatures(np.eye(len(levels), dtype=bool), systems)) if systems else levels
     sides = (divided(alike, costs, least) for alike in (voices, voices + levels))
+    weighed = voices * _counted_share(talk)
     return [
-        Proposal(side, {"contrast": contrast(voices, side), "changes": np.log(len(at)), "pause": pauses[at].mean()})
+        Proposal(side, {"contrast": contrast(weighed, side), "changes": np.log(len(at)), "pause": pauses[at].mean()})
         for side in {(side ^ side[0]).tobytes(): side for side in sides}.values()
         if min(talk.seconds @ side, talk.seconds @ ~side) >= policy.LEAST_TURN_SECONDS
         for at in np.diff(side).nonzero()
@@ -124,8 +125,14 @@ def _sided(talk: Talk, found: Proposal, household: Sequence[int] | None, scores:
     else:
         louder = _louder(talk, own)
         own = own ^ (louder < 0 if abs(louder) >= policy.QUIETER_DECIBELS else own.mean() < 0.5)
-    lengths = {"own.log_seconds": np.log(talk.seconds @ own), "rest.log_seconds": np.log(talk.seconds @ ~own)}
+    seconds = talk.seconds * _counted_share(talk)
+    lengths = {"own.log_seconds": np.log(seconds @ own), "rest.log_seconds": np.log(seconds @ ~own)}
     return Proposal(own, cues | lengths | {"louder": _louder(talk, own)})
+
+
+def _counted_share(talk: Talk) -> float:
+    """Evidence grows with length, until a mere change of seat would prove a second talker."""
+    return min(1.0, policy.MOST_EVIDENCE_SECONDS / float(talk.seconds.sum()))
 
 
 def _compared(name: str, cosine: Any, seconds: Any) -> dict[str, Any]:

@@ -26,6 +26,7 @@ TRY_HALF_LIFE_SECONDS = 15.0  # of anything else, silence too: a pause for breat
 
 # Two talkers.
 SECTION_SECONDS = 20.0  # searched at a time, which bounds memory
+MOST_EVIDENCE_SECONDS = 20.0  # of a second talker: the checks are fitted on no more speech than this
 LEAST_TURN_SECONDS = 0.55  # of either talker: less cannot be told from a weak word
 TURN_GAP_SECONDS = 0.3  # of audio: a gap this long is as likely a place for a change as any longer one
 WORD_GAP_SECONDS = 0.08  # of audio: a shorter gap may lie within a word
