@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,16 @@ def real(data):
         return next(u for u in whole if "enroll" in u.name).read(support.RATE), np.concatenate(tests)
 
     return recordings
+
+
+@pytest.fixture
+def confirmed_bundle(tmp_path):
+    """The tiny one of format 1, which knows the stand-in network."""
+    stored = support.ROOT / "tests" / "fixtures" / "format-1"
+    bundle = shutil.copytree(stored / "bundle", tmp_path / "bundle")
+    for name in ("manifest.json", "calibration.json"):
+        shutil.copyfile(stored / "confirmed" / name, bundle / name)
+    return bundle
 
 
 @pytest.fixture(scope="session")

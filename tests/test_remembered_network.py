@@ -14,12 +14,8 @@ FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 
 
 @pytest.fixture
-def bundle(tmp_path):
-    """The tiny one, which knows the stand-in network."""
-    path = shutil.copytree(FORMAT_1 / "bundle", tmp_path / "bundle")
-    for name in ("manifest.json", "calibration.json"):
-        shutil.copyfile(FORMAT_1 / "confirmed" / name, path / name)
-    return path
+def bundle(confirmed_bundle):
+    return confirmed_bundle
 
 
 @pytest.fixture

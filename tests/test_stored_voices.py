@@ -15,14 +15,6 @@ from test_confirm import write_network
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 
 
-@pytest.fixture
-def confirmed_bundle(tmp_path):
-    bundle = shutil.copytree(FORMAT_1 / "bundle", tmp_path / "bundle")
-    for name in ("manifest.json", "calibration.json"):
-        shutil.copyfile(FORMAT_1 / "confirmed" / name, bundle / name)
-    return bundle
-
-
 def scores_of(voice, model):
     return [edgesv.verify([voice], audio, model=model).scores["ana"] for audio in (owner(), stranger())]
 
