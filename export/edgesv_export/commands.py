@@ -1,6 +1,7 @@
 """export."""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import click
@@ -47,7 +48,9 @@ def export(
       edgesv export --voices ana --voices ben --out family.onnx
       edgesv export --device engine --voices ana
     """
-    require("skl2onnx", "train", "Export")
+    # It imports a switch that scikit-learn 1.10 warns is no longer needed.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        require("skl2onnx", "train", "Export")
     from edgesv_export.device.files import VOICE_FILES, device_files
     from edgesv_export.standalone import standalone_scorer
     from edgesv_export.writer import write_bundle
