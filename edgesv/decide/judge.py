@@ -85,14 +85,8 @@ class Judge:
         """What each voice needs for a short, clear utterance that the others take for a stranger's."""
         heard = total(self.calibration.risk, {TEST_SECONDS: math.log(policy.USUAL_SECONDS), MATCHING: 1.0})
         cues = {RISK: heard + calibrator.risks, RIVALS: self._fitted.usual_rivals}
-        return list(
-            map(
-                float,
-                self.levels[look]
-                + rise(self._fitted, cues, np.array(calibrator.clarity), self.alone)
-                + calibrator.guards,
-            )
-        )
+        risen = rise(self._fitted, cues, np.array(calibrator.clarity), self.alone)
+        return list(map(float, self.levels[look] + risen + calibrator.guards))
 
     def _compare(self, scores: Scores, level: float, voice: int | None) -> Judgement:
         llr = scores.llr

@@ -37,7 +37,7 @@ class SpeakerNetwork:
                 f"{path}: a speaker network must have one input, of shape (1, frames, {MEL_BINS}), (1, samples) or "
                 "(1, 1, samples)"
             )
-        self._input, self._leading = inputs[0].name, (1,) * (len(shape) - 1)
+        self._input, self._item_axes = inputs[0].name, len(shape) - 1
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.framework = metadata.get("framework", "wespeaker" if self._input == "feats" else "3d-speaker").lower()
         if waveform:
@@ -56,7 +56,7 @@ class SpeakerNetwork:
         gain = 0.5 / max(float(np.ptp(samples)) / 2, 1e-6)
         samples = np.resize(samples, max(len(samples), MIN_SAMPLES))
         if self.framework == WAVEFORM:
-            return unit_rows(self.run((samples * gain).astype(np.float32).reshape(*self._leading[1:], -1)))
+            return unit_rows(self.run(np.array(samples * gain, np.float32, ndmin=self._item_axes)))
         window, scale = FRAMEWORKS[framework]
         options = self._fbank.FbankOptions()
         options.frame_opts.dither, options.frame_opts.window_type = 0, window

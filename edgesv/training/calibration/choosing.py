@@ -13,7 +13,7 @@ from edgesv.model.calibration import Calibration, Look
 from edgesv.training.calibration.fusion import fit_fusion
 from edgesv.training.calibration.risk import fit_risk, margins_alone
 from edgesv.training.calibration.terms import rounded
-from edgesv.training.calibration.trials import Trial, Trials
+from edgesv.training.calibration.trials import Trials
 
 RATE = 0.01
 FOLDS = 5
@@ -35,9 +35,8 @@ class Choice(NamedTuple):
     after: Errors
 
 
-def choose(present: Calibration, rows: Sequence[Trial], weights: Array | None) -> Choice:
+def choose(present: Calibration, trials: Trials, pairs: Sequence[tuple[str, str]], weights: Array | None) -> Choice:
     """A larger change must lower the detection cost by two standard errors, taken over the speakers."""
-    trials, pairs = Trials.of(rows), np.array([row.pair for row in rows])
     speakers = np.unique(pairs, return_inverse=True)[1].reshape(-1, 2)
     judged = trials.same_place & (trials.targets | trials.alike)
     targets, voices = trials.targets[judged], speakers[judged, 0]
@@ -49,10 +48,11 @@ def choose(present: Calibration, rows: Sequence[Trial], weights: Array | None) -
         "moved its levels": lambda seen: _moved(present, seen, 1.0),
         ANEW: lambda seen: fit_risk(seen, fit_fusion(seen, weights)),
     }
-    action, before = KEPT, (_margins(trials, present)[judged] >= 0) != targets
+    margins = _margins(trials, present)
+    action, before = KEPT, (margins[judged] >= 0) != targets
     best = before
     for name, change in changes.items():
-        wrong = (_held_out_margins(change, present, trials, speakers)[judged] >= 0) != targets
+        wrong = (_held_out_margins(change, margins, trials, speakers)[judged] >= 0) != targets
         gains = np.bincount(voices, costs * (best.astype(int) - wrong))
         if gains.sum() > 2 * gains.std() * np.sqrt(len(gains)):
             action, best = name, wrong
@@ -61,10 +61,10 @@ def choose(present: Calibration, rows: Sequence[Trial], weights: Array | None) -
 
 
 def _held_out_margins(
-    change: Callable[[Trials], Calibration], present: Calibration, trials: Trials, speakers: Array
+    change: Callable[[Trials], Calibration], unchanged: Array, trials: Trials, speakers: Array
 ) -> Array:
     """Each trial's, by a fit that has heard neither its voice nor its talker."""
-    margins = _margins(trials, present)
+    margins = unchanged.copy()
     for folds in itertools.combinations(range(FOLDS), 2):
         held = np.isin(speakers % FOLDS, folds)
         seen, unseen = trials.only(~held.any(axis=1)), held.all(axis=1)

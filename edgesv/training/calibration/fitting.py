@@ -45,7 +45,7 @@ def calibrate(
     if model.confirmer and not fused:
         weights = np.eye(trials.scores.shape[1])[-1]
     present = model.deciding_calibration
-    choice = None if anew or not present.households else choose(present, rows, weights)
+    choice = None if anew or not present.households else choose(present, trials, [row.pair for row in rows], weights)
     if choice and choice.calibration:
         fitted = dataclasses.replace(choice.calibration, safety_margin=settings.safety_margin)
         return _resealed(model, fitted).deciding_calibration, choice

@@ -44,11 +44,10 @@ def refit(
     if path:
         network = SpeakerNetwork(path)
         others = tuple(known for known in calibrations.confirmed if not is_same_network(network, known))
-        same = next((known for known in calibrations.confirmed if known not in others), None)
         # Voiceprints file their embeddings under the probe, so a network that is already known keeps its own.
-        probe = tuple(network.probe(PROBE_SECONDS, network.framework).round(6).tolist())
-        entry = ConfirmCalibration(Path(str(confirm)).stem, network.framework, PROBE_SECONDS, probe)
-        entry = same or entry
+        if not (entry := next((known for known in calibrations.confirmed if known not in others), None)):
+            probe = tuple(network.probe(PROBE_SECONDS, network.framework).round(6).tolist())
+            entry = ConfirmCalibration(Path(str(confirm)).stem, network.framework, PROBE_SECONDS, probe)
         if anew:
             entry = dataclasses.replace(entry, centre=(), channel_directions=(), channel_shares=())
         calibrations = dataclasses.replace(calibrations, confirmed=(*others, entry))
