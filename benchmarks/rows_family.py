@@ -131,21 +131,21 @@ def taught(engine, voices, utterances):
 def settled_household(engine, data, number):
     """Only readers have speech enough: 45 s to enroll, and another day's two halves to learn from and to test."""
     house, family, guests, speech = people(data, 2 * number, "dev")
-    voices, lessons = [], []
+    voices, lessons, unasked = [], [], []
     for name in family:
         thirds = np.array_split(read_audio(speech[name][0].path, RATE, stop=45), 3)
         spots = house.rng.permutation(len(house.spots))
-        voices.append(
-            engine.enroll(name, [house.heard(part, house.spots[i]) for part, i in zip(thirds, spots, strict=False)])
-        )
+        clips = [house.heard(part, house.spots[i]) for part, i in zip(thirds, spots, strict=False)]
+        unasked.append(engine.enroll(name, clips))
+        voices.append(unasked[-1] or engine.enroll(name, clips, force=True))
+        yield "Readers enrolled from three spots: asked about", not unasked[-1]
         lessons.append(house.commands(speech[name][1][::2], LESSONS))
     commands = [(name, samples) for name in (*family, *guests) for samples in house.commands(speech[name][1][1::2])]
-    yield from named(engine, voices, family, commands, "Readers enrolled from three spots")
-    if not isinstance(engine, Peer):
-        voices = taught(
-            engine, filter(None, voices), [samples for turn in zip(*lessons, strict=True) for samples in turn]
-        )
-        yield from named(engine, voices, family, commands, "The same after ten commands each, with learning")
+    for own, answer in ((unasked, ""), (voices, ", saying yes when asked")):
+        yield from named(engine, own, family, commands, f"Readers enrolled from three spots{answer}")
+        if not isinstance(engine, Peer):
+            own = taught(engine, filter(None, own), [one for turn in zip(*lessons, strict=True) for one in turn])
+            yield from named(engine, own, family, commands, f"The same after ten commands each, with learning{answer}")
 
 
 def learning(engine, data, number):
