@@ -8,8 +8,9 @@ BIN = .venv/bin
 demo: .venv/base
 	$(BIN)/edgesv demo
 
-test: .venv/dev
+test: .venv/dev .venv/agents/ready
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	.venv/agents/bin/pytest tests/agents/*.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -43,6 +44,11 @@ PINS = firmware_host/addon/constraints.txt
 	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.[dev]'
 	$(BIN)/pip install --quiet --editable '.[mic]' >/dev/null 2>&1 \
 		|| echo "PyAudio needs portaudio19-dev to build, so the microphone tests will skip."
+	touch $@
+
+.venv/agents/ready: pyproject.toml
+	$(PYTHON) -m venv .venv/agents
+	.venv/agents/bin/pip install --quiet --no-compile --editable '.[pipecat]' livekit-agents pytest
 	touch $@
 
 .venv/network: .venv/base

@@ -13,6 +13,7 @@ import click
 import numpy as np
 
 import edgesv
+import rows_agent
 import rows_enrollment
 import rows_family
 import rows_strangers
@@ -44,6 +45,7 @@ PARTS = {
     rows_strangers.talking_on: (2, False),
     rows_strangers.noises: (2, True),
     rows_strangers.channels: (2 * len(rows_strangers.CHANNELS), True),
+    rows_agent.agent: (2, False),
     rows_talkers.talkers: (len(rows_talkers.ROWS), False),
 }
 MODES = "Default", "`--confirm`", "Plain peer"

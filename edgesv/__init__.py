@@ -2,6 +2,7 @@
 
 from edgesv.api.embedding import embed
 from edgesv.api.enrollment import Progress, Recorder, enroll
+from edgesv.api.frames import FrameGate
 from edgesv.api.gate import Gate
 from edgesv.api.learner import Learner
 from edgesv.api.verification import verify
@@ -20,6 +21,7 @@ __all__ = [
     "EnrollmentError",
     "Event",
     "EventKind",
+    "FrameGate",
     "Gate",
     "Learner",
     "Model",

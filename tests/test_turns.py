@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import threading
 
 import numpy as np
@@ -198,3 +199,85 @@ def test_asyncio_mutes_what_is_captured_while_the_loops_body_speaks_and_can_be_e
 
     kinds = asyncio.run(asyncio.wait_for(converse(), 20))
     assert kinds.count("accept") == 2 and "audio" in kinds[kinds.index("spoke") :]
+
+
+def kinds_of_turns(voices, *turns, **options):
+    """Who has each turn's spans. A number is that many seconds of the agent's own speech."""
+    events = []
+    verifier = edgesv.Verifier(voices, on_event=events.append, **options)
+    for turn in turns:
+        verifier.muted = isinstance(turn, int)
+        verifier.feed(hiss(turn) if verifier.muted else turn)
+        verifier.end_turn()
+    return [event.nearest if event.spans else None for event in events if event.kind == "speech_end"]
+
+
+def test_a_short_answer_keeps_the_trust_of_the_turn_before_it(ana):
+    word, other = owner()[2 * RATE : 12 * RATE // 5], stranger()[2 * RATE : 12 * RATE // 5]
+    assert kinds_of_turns([ana], owner(), 3, word) == ["ana", None]
+    assert kinds_of_turns([ana], word, owner(), 3, word, other, word, trust_seconds=10) == [
+        None,
+        "ana",
+        "ana",
+        None,
+        None,
+    ]
+    assert kinds_of_turns([ana], owner(), 6, word, 6, word, trust_seconds=10) == ["ana", "ana", None]
+    assert kinds_of_turns([ana], owner(), stranger(), word, trust_seconds=60) == ["ana", None, None]
+
+
+@pytest.mark.parametrize("change", ["interrupt", "replace"])
+def test_trust_ends_with_a_gap_or_its_voice(ana, change):
+    heard = Heard(ana, trust_seconds=10)
+    heard.gate.feed(owner())
+    heard.gate.end_turn()
+    heard.gate.interrupt() if change == "interrupt" else heard.gate.set_voices([dataclasses.replace(ana, identity="x")])
+    heard.gate.feed(owner()[2 * RATE : 12 * RATE // 5])
+    heard.gate.end_turn()
+    assert heard.kinds.count("accept") == 1 and heard.kinds.count("speech_end") == 2
+
+
+@pytest.mark.parametrize("size", [320, 10**6])
+def test_speech_is_offered_at_once_with_its_times(ana, size):
+    audio, offered = np.concatenate([hiss(1), stranger(), hiss(2), owner(), hiss(1)]), []
+    heard = Heard(
+        ana, on_speech=lambda time, samples: offered.append((round(time * RATE), samples, fed, len(heard.kinds)))
+    )
+    for fed in range(size, len(audio) + size, size):
+        heard.gate.feed(audio[fed - size : fed])
+    covered = np.zeros(len(audio), int)
+    for start, samples, _, events_before in offered:
+        np.testing.assert_array_equal(samples, audio[start : start + len(samples)])
+        covered[start : start + len(samples)] += 1
+        assert heard.kinds[events_before - 1] != "speech_end"
+    ((start, stop),) = heard.events[-1].spans
+    assert covered.max() == 1 and covered[int(start * RATE) : int(stop * RATE)].all() and not covered[: RATE // 2].any()
+    assert offered[0][2] - size < 1.6 * RATE
+
+
+def test_muted_audio_is_never_offered(ana):
+    offered = []
+    gate = edgesv.Gate([ana], on_speech=lambda time, _: offered.append(time))
+    gate.mute()
+    gate.feed(stranger()[:RATE])
+    gate.unmute()
+    gate.feed(owner()[RATE:])
+    assert offered[0] == 1
+
+
+def test_asyncio_yields_speech_only_when_asked(ana):
+    async def kinds(**options):
+        async def chunks():
+            yield owner()
+
+        return [item.kind async for item in aio.events(edgesv.Gate([ana]), chunks(), **options)]
+
+    assert asyncio.run(kinds(speech=True))[:2] == ["speech_start", "speech"] and "speech" not in asyncio.run(kinds())
+
+
+def test_frames_keep_their_size_and_channels(ana):
+    gate, audio = edgesv.FrameGate([ana], RATE, 2), pcm(np.concatenate([stranger(), hiss(2), owner(), hiss(2)]))
+    given = audio[: len(audio) // 160 * 160].repeat(2).reshape(-1, 320)
+    out = [frame for one in given for frame in gate.process(one.tobytes()).frames]
+    assert {len(frame) for frame in out} == {640} and not any(b"".join(out[: len(stranger()) // 160 + 200]))
+    assert pcm(owner()[RATE // 4 : -RATE // 4]).repeat(2).tobytes() in b"".join(out) and not any(out[-1])

@@ -9,6 +9,7 @@ from edgesv.api.callbacks import call, checked_callback, exclusive
 from edgesv.api.learner import Learner
 from edgesv.api.verifier import SILENCE_SECONDS, Verifier
 from edgesv.arrays import Array
+from edgesv.audio.held import HeldAudio
 from edgesv.audio.samples import Chunk, Intake
 from edgesv.events import Event, EventKind, Span
 from edgesv.model.loading import Model
@@ -23,6 +24,8 @@ class Gate(Verifier):
 
     Calls start after "accept", and the last comes before "lost" or "speech_end". The audio trails the talker by 1.2 s
     of speech, and by more while the voice is in doubt, so that the next talker's words can be left out.
+
+    `on_speech(time, samples)` gets every utterance at once, unverified. The spans of its "speech_end" say what counts.
     """
 
     def __init__(
@@ -31,12 +34,14 @@ class Gate(Verifier):
         sample_rate: int = 16000,
         *,
         on_audio: Callable[[str, Array], object] | None = None,
+        on_speech: Callable[[float, Array], object] | None = None,
         model: Model | None = None,
         on_event: Callable[[Event], object] | None = None,
         false_accept_rate: float = 0.01,
         channel: int | None = None,
         learner: Learner | None = None,
         silence_seconds: float = SILENCE_SECONDS,
+        trust_seconds: float = 0.0,
     ) -> None:
         super().__init__(
             voices,
@@ -46,22 +51,24 @@ class Gate(Verifier):
             false_accept_rate=false_accept_rate,
             learner=learner,
             silence_seconds=silence_seconds,
+            trust_seconds=trust_seconds,
         )
-        self.on_audio = checked_callback(on_audio)
+        self.on_audio, self.on_speech = checked_callback(on_audio), checked_callback(on_speech)
         self._to_mono = Intake(sample_rate, sample_rate, channel)
-        self._held: deque[Array] = deque()
-        self._held_from = self._held_to = 0  # in samples since the stream began
+        self._held, self._unoffered = HeldAudio(sample_rate), HeldAudio(sample_rate)
+        self._is_offering = False
         self._passing: str | None = None
         self._cleared: deque[tuple[str, Span]] = deque()
 
     @exclusive
     def feed(self, chunk: Chunk) -> None:
         samples = self._to_mono.push(chunk)
-        if len(samples):
-            self._held.append(samples)
-        self._held_to += len(samples)
+        self._held.add(samples)
+        self._unoffered.add(samples)
         super().feed(samples)
-        self._take(self._held_to / self.sample_rate - HELD_SECONDS)
+        self._offer(self._held.end)
+        for held in (self._held, self._unoffered):
+            held.take(held.end - HELD_SECONDS)
 
     @exclusive
     def flush(self) -> None:
@@ -74,8 +81,8 @@ class Gate(Verifier):
         try:
             super().interrupt(missing_seconds)
         finally:
-            self._held.clear()
-            self._held_from = self._held_to = self._held_to + round(missing_seconds * self.sample_rate)
+            self._held.skip(missing_seconds)
+            self._unoffered.skip(missing_seconds)
 
     def _emit(self, event: Event) -> None:
         # All the state changes first, so that a callback that raises cannot leave the gate open.
@@ -87,7 +94,8 @@ class Gate(Verifier):
             speaker, self._passing = self._passing, None
         if event.kind == EventKind.SPEECH_START:
             self._cleared.clear()
-            self._take(event.time - LEAD_SECONDS)
+            for held in (self._held, self._unoffered):
+                held.take(max(event.time - LEAD_SECONDS, self._origin))  # what came before that was muted
         elif event.kind == EventKind.ACCEPT:
             # An acceptance that was withdrawn before it was reported leaves audio behind.
             self._cleared = deque(item for item in self._cleared if item[0] == speaker)
@@ -95,11 +103,12 @@ class Gate(Verifier):
         samples = self._take_cleared(speaker if event.kind != EventKind.ACCEPT else None)
         afterwards = self.speaker
         try:
+            self._offer(event.time)
             if speaker is not None and len(samples) and self._still_wanted(speaker):
                 self.speaker = speaker  # the last of the audio comes before the event that ends the acceptance
                 call(self.on_audio, speaker, samples)
         finally:
-            self.speaker = afterwards
+            self.speaker, self._is_offering = afterwards, event.kind != EventKind.SPEECH_END
             super()._emit(event)
 
     def _on_cleared(self, name: str, span: Span) -> None:
@@ -109,17 +118,12 @@ class Gate(Verifier):
         parts: list[Array] = [np.zeros(0, np.float32)]
         while self._cleared and self._cleared[0][0] == speaker:
             start, stop = self._cleared.popleft()[1]
-            self._take(start)
-            parts.append(self._take(stop))
+            self._held.take(start)
+            parts.append(self._held.take(stop))
         return np.concatenate(parts)
 
-    def _take(self, until: float) -> Array:
-        """Remove and return the held audio up to that time."""
-        parts: list[Array] = [np.zeros(0, np.float32)]
-        while self._held and (wanted := round(until * self.sample_rate) - self._held_from) > 0:
-            first = self._held.popleft()
-            if len(first) > wanted:
-                self._held.appendleft(first[wanted:])
-            parts.append(first[:wanted])
-            self._held_from += len(parts[-1])
-        return np.concatenate(parts)
+    def _offer(self, until: float) -> None:
+        if self._is_offering and self.on_speech:
+            start = self._unoffered.start
+            if len(samples := self._unoffered.take(until)):
+                call(self.on_speech, start, samples)

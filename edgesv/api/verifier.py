@@ -30,6 +30,7 @@ from edgesv.voices.voiceprint import Voiceprint
 
 SILENCE_SECONDS = PAUSE_FRAMES / FRAME_RATE
 LEAST_SILENCE, MOST_SILENCE = 0.3, 10  # a shorter gap lies between any two words
+MOST_TRUST = 300
 RECENT_SECONDS = 10  # of audio, held in memory for `verify_phrase` and a learner
 
 
@@ -53,12 +54,15 @@ class Verifier:
         channel: int | None = None,
         learner: Learner | None = None,
         silence_seconds: float = SILENCE_SECONDS,
+        trust_seconds: float = 0.0,
     ) -> None:
         self.model = self._given_model = or_default(model)
         check_sample_rate(sample_rate, self.model.least_sample_rate)
         check_false_accept_rate(false_accept_rate)
+        silence = _within("silence_seconds", silence_seconds, LEAST_SILENCE, MOST_SILENCE)
+        trust = _within("trust_seconds", trust_seconds, 0, MOST_TRUST)
         self.sample_rate, self._false_accept_rate = sample_rate, false_accept_rate
-        self.on_event, self._pause_frames = checked_callback(on_event), _pause_frames(silence_seconds)
+        self.on_event, self._pause_frames = checked_callback(on_event), round(silence * FRAME_RATE)
         self._lock = threading.RLock()
         self.muted = self._was_muted = False
         # Samples, a count of muted ones, or None for an end. They stay here while the callback raises.
@@ -66,7 +70,7 @@ class Verifier:
         self._intake = Intake(sample_rate, self.model.sample_rate, channel)
         self.set_voices(voices)
         self._bank = self._wanted
-        self._decider = Decider(self._bank, false_accept_rate)
+        self._decider = Decider(self._bank, false_accept_rate, trust_seconds=trust)
         self._events: deque[Event] = deque()
         self.speaker: str | None = None  # who is accepted, by the events delivered so far
         self.learner = learner
@@ -267,7 +271,7 @@ class Verifier:
         self._decider.set_bank(wanted, place)
 
 
-def _pause_frames(seconds: float) -> int:
-    if isinstance(seconds, numbers.Real) and LEAST_SILENCE <= seconds <= MOST_SILENCE:
-        return round(seconds * FRAME_RATE)
-    raise EdgeSVError(f"silence_seconds must be from {LEAST_SILENCE} to {MOST_SILENCE}, not {seconds!r}")
+def _within(name: str, seconds: float, least: float, most: float) -> float:
+    if isinstance(seconds, numbers.Real) and least <= seconds <= most:
+        return seconds
+    raise EdgeSVError(f"{name} must be from {least} to {most}, not {seconds!r}")

@@ -11,6 +11,7 @@ from edgesv.decide.recording import split_for, with_cause
 from edgesv.decide.schedule import Schedule
 from edgesv.decide.speech import Talk
 from edgesv.decide.split import split
+from edgesv.decide.trust import Trust
 from edgesv.events import Decision, Event, EventKind
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model import policy
@@ -24,8 +25,14 @@ class Decider:
 
     _has_heard: bool
 
-    def __init__(self, bank: VoiceBank, false_accept_rate: float, household: Sequence[int] | None = None) -> None:
-        self._rate = false_accept_rate
+    def __init__(
+        self,
+        bank: VoiceBank,
+        false_accept_rate: float,
+        household: Sequence[int] | None = None,
+        trust_seconds: float = 0.0,
+    ) -> None:
+        self._rate, self._trust = false_accept_rate, Trust(trust_seconds)
         self.speaker: int | None = None
         self._schedule = Schedule(False)
         self.set_bank(bank, None, household)
@@ -66,20 +73,26 @@ class Decider:
             if now and now.cheap and now.bank is self._bank:
                 self._close(now, now.time, policy.CUT_RATE)
         self.claims.latest, self._judgement = None, NO_SPEECH.for_poor_audio()
-        return [*events, self._end(time)] if self._speaking else events
+        events += [self._end(time)] if self._speaking else []
+        self._trust.after_turn(None, time)
+        return events
 
     def restart_clock(self, time: float) -> None:
         """That time is 0 from now on."""
         self._time -= time
+        self._trust.until -= time
 
     def _begin(self, time: float) -> None:
         self.claims, self._schedule = Claims(time), Schedule(bool(self._bank.model.confirmer))
         self._judgement, self._speaking, self._rejected = NO_SPEECH, True, False
         self._last_speech, self._blocks_since_near = time, math.inf
-        self._has_heard = self._gave_up = False
+        self._began, self._has_heard, self._gave_up, self._is_trusted = time, False, False, False
         self._count_try(time, 0)
 
     def _end(self, time: float) -> Event:
+        if not self._is_trusted:
+            had_turn = None if self.speaker is None or self.claims.several else self._bank.identities[self.speaker]
+            self._trust.after_turn(had_turn, time)
         self.speaker, self._speaking = None, False
         plain = self._event(EventKind.SPEECH_END, time, self._judgement if self._bank else NO_VOICES)
         return self.claims.ending(plain, self._last_speech)
@@ -150,6 +163,9 @@ class Decider:
         if own[-1] and not now.last:
             return []
         judgement = self._judged(talk.speech(own).scores, Look.FINAL)
+        if not judgement.passes and now.last and talk is now.talk:
+            vouched = self._trust.vouched(self._bank, self._judge, talk.speech().scores, self._began)
+            judgement, self._is_trusted = vouched or judgement, bool(vouched)
         if not judgement.passes:
             if not now.last:
                 return []
