@@ -38,10 +38,10 @@ model: .venv/network
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# The tests run on the versions that the image and the add-on install.
+# The tests run on the versions that the image and the app install.
 PINS = firmware_host/addon/constraints.txt
 .venv/dev: .venv/base $(PINS)
-	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint $(PINS) --editable '.[dev]'
 	$(BIN)/pip install --quiet --editable '.[mic]' >/dev/null 2>&1 \
 		|| echo "PyAudio needs portaudio19-dev to build, so the microphone tests will skip."
 	touch $@

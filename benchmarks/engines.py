@@ -22,7 +22,7 @@ from edgesv.training.calibration.homes import Place
 from edgesv.training.calibration.levels import HOUSEHOLDS, households_facing
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.building import trial_voice
-from edgesv_host.wyoming.strictness import GATE_RATE
+from edgesv_host.wyoming.choices import GATE_RATE
 
 RATE = 16000
 CACHE = Path(__file__).parent.parent / "build" / "scorecard"

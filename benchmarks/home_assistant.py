@@ -91,7 +91,7 @@ async def enroll(page, hass, enrollments, folder):
     """The last from a file, and the others through Assist, a sentence at a time."""
     for name, samples in enrollments.items():
         await page.get_by_role("button", name="Add a person").click()
-        await page.get_by_label("Name").fill(name)
+        await page.get_by_label("Name", exact=True).fill(name)
         if name == FAMILY[-1]:
             await page.get_by_label("Or files").set_input_files(write_wav(folder / "enrollment.flac", samples))
             await page.get_by_role("button", name="Upload").click()

@@ -12,7 +12,7 @@ from edgesv.cli import demo
 from edgesv.corpus import acoustics
 from edgesv.corpus.readers import read_corpus
 from edgesv.corpus.scenes import excerpt, pick, read_recordings
-from edgesv_host.wyoming.strictness import GATE_RATE, IDENTIFY_RATE
+from edgesv_host.wyoming.choices import GATE_RATE, IDENTIFY_RATE
 from engines import RATE, Peer
 
 SETS = ("dev", "families")

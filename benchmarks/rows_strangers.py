@@ -10,7 +10,7 @@ from edgesv.corpus.scenes import excerpt
 from edgesv.decide.recording import speech_of
 from edgesv.decide.stream import Decider, events_of
 from edgesv.voices.bank import VoiceBank
-from edgesv_host.wyoming.strictness import GATE_RATE, IDENTIFY_RATE
+from edgesv_host.wyoming.choices import GATE_RATE, IDENTIFY_RATE
 from engines import RATE, Peer
 from rows_family import accepts, corpus_of, recordings
 from talker_scenes import read_people

@@ -18,7 +18,7 @@ from edgesv.model import policy
 from edgesv.model.calibration import Calibration, Household, Levels, Look
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.calibrator import Scores
-from edgesv_host.wyoming.strictness import GATE_LEVELS, IDENTIFY_LEVELS
+from edgesv_host.wyoming.choices import GATE_LEVELS, IDENTIFY_LEVELS
 from support import RATE, decisions, hiss, owner, stranger, stream
 
 

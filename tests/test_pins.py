@@ -1,8 +1,7 @@
-"""The image and the add-on install only versions that these tests have run on."""
+"""The image and the app install only versions that these tests have run on."""
 
 from importlib.metadata import requires, version
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -31,9 +30,8 @@ def test_each_package_of_the_image_is_pinned_to_the_tested_version():
     assert pinned == {name: version(name) for name in needed(INSTALLED)}
 
 
-@pytest.mark.parametrize("folder", ["", "addon"])
-def test_the_images_install_through_the_pins(folder):
-    lines = (ROOT / "firmware_host" / folder / "Dockerfile").read_text().splitlines()
+def test_the_image_installs_through_the_pins():
+    lines = (ROOT / "Dockerfile").read_text().splitlines()
     (install,) = (line for line in lines if "pip install" in line)
-    assert f"FROM python:{(ROOT / '.python-version').read_text().strip()}-slim" in lines
+    assert f"FROM python:{(ROOT / '.python-version').read_text().strip()}-slim AS installed" in lines
     assert "PIP_CONSTRAINT=" in install and PINS.name in install and INSTALLED[0].removeprefix("edgesv") in install

@@ -16,9 +16,9 @@ from wyoming.info import Describe, Info
 
 import edgesv
 from edgesv_host.wyoming.link import Address
-from edgesv_host.wyoming.upstream import Transcription
+from edgesv_host.wyoming.upstream import SOUND_PREFERENCES, Transcription
 from support import EDGESV, RATE, enrollment, free_port, hiss, owner, run, started, stranger, wait_until
-from wyoming_support import TEXT, ask, proxy, recognizer, transcript
+from wyoming_support import PROGRAM, TEXT, ask, proxy, recognizer, transcript
 
 
 @pytest.fixture(scope="module")
@@ -213,3 +213,19 @@ def test_an_enrollment_expires(upstream):
     with proxy(upstream.uri, "--identify") as process:
         assert "expired" in run("wyoming-enroll", "ana", "--timeout", 1, code=2).stderr
         assert transcript(process.port, owner()).text == TEXT
+
+
+def test_satellites_keep_the_sound_that_the_voices_were_enrolled_with(ana):
+    def preferences(wanted):
+        upstream.program = PROGRAM | dict.fromkeys(SOUND_PREFERENCES, wanted)
+        with socket.create_connection(("127.0.0.1", process.port), 30) as client:
+            client.sendall(b'{"type": "describe"}\n')
+            (program,) = read_event(client.makefile("rb")).data["asr"]
+            return {program[key] for key in SOUND_PREFERENCES}
+
+    with recognizer() as upstream:
+        with proxy(upstream.uri) as process:
+            assert (preferences(True), preferences(False)) == ({True}, {False})
+        edgesv.Store().save(ana)
+        with proxy(upstream.uri) as process:
+            assert preferences(True) == {False}

@@ -1,13 +1,17 @@
-"""The add-on's start script and --zeroconf, each in a network namespace that the test makes for it."""
+"""The app's start script and --zeroconf, each in a network namespace that the test makes for it."""
 
 import json
 import os
+import runpy
+import socket
 import socketserver
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 import yaml
@@ -23,6 +27,11 @@ for source, headers in ((sys.argv[1], as_the_page), (sys.argv[1], {}), (sys.argv
     connection = http.client.HTTPConnection("127.0.0.1", 8099, source_address=(source, 0))
     connection.request("GET", "/api/state", headers=headers)
     print(connection.getresponse().status)
+"""
+WATCH = """
+import http.client
+(connection := http.client.HTTPConnection("127.0.0.1", 8098)).request("GET", "/")
+print(connection.getresponse().status)
 """
 BROWSE = """
 import threading, zeroconf
@@ -65,22 +74,26 @@ class Supervisor(BaseHTTPRequestHandler):
 
 
 def test_the_addon_describes_itself_consistently():
-    config = yaml.safe_load((ADDON / "config.yaml").read_text())
-    labels = yaml.safe_load((ADDON / "translations" / "en.yaml").read_text())
+    config = yaml.safe_load((ROOT / "config.yaml").read_text())
+    labels = yaml.safe_load((ROOT / "translations" / "en.yaml").read_text())
     assert config["version"] == version("edgesv") and config["options"]["confirm"] == "campplus"
     assert config["options"].keys() == config["schema"].keys() == labels["configuration"].keys()
     flags = run("wyoming", "--help").stdout
-    assert all(f"--{name} " in flags for name in config["options"])
+    assert all(f"--{name.replace('_', '-')} " in flags for name in config["options"])
+    # The Supervisor takes every config file in a repository for an app, and builds from that file's folder.
+    tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).split()
+    assert [path for path in tracked if Path(path).stem == "config"] == ["config.yaml"] and "Dockerfile" in tracked
+    assert yaml.safe_load((ROOT / "repository.yaml").read_text())["name"] and "[PORT:8098]" in config["watchdog"]
 
 
 def test_the_addon_wires_the_broker_discovery_and_ingress(inside, tmp_path):
     # The script runs as it is, but on the default model alone, because the test cannot download a network.
     program = (
         "import edgesv, runpy, sys; load = edgesv.load_model; sys.argv.pop(0)\n"
-        "edgesv.load_model = lambda path, backend, confirm: print('confirm', confirm, flush=True) or load()\n"
+        "edgesv.load_model = lambda path, backend, confirm: print('confirm', confirm) or input() or load()\n"
         "runpy.run_path(sys.argv[0], run_name='__main__')"
     )
-    options = yaml.safe_load((ADDON / "config.yaml").read_text())["options"]
+    options = yaml.safe_load((ROOT / "config.yaml").read_text())["options"]
     (tmp_path / "options.json").write_text(json.dumps(options | {"upstream": "tcp://127.0.0.1:10300"}))
     subprocess.run(
         [need_program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "addons", "p@ss/word"], check=True
@@ -95,16 +108,29 @@ def test_the_addon_wires_the_broker_discovery_and_ingress(inside, tmp_path):
         broker.err.until("running")
         with started(*inside, sys.executable, "-c", program, ADDON / "start.py", tmp_path, env=environment) as addon:
             addon.out.until("confirm campplus")
+            assert subprocess.check_output([*inside, sys.executable, "-c", WATCH]) == b"200\n"  # while it downloads
+            addon.stdin.write(b"\n")
             assert f"no voices in {tmp_path / 'voices'}" in "".join(addon.err.until("Listening on tcp://0.0.0.0:10301"))
             broker.err.until("u'addons'")
             wait_until(lambda: supervisor.posted)
             statuses = subprocess.check_output([*inside, sys.executable, "-c", STATUS, SUPERVISOR, NEIGHBOUR])
+            assert subprocess.check_output([*inside, sys.executable, "-c", WATCH]) == b"200\n"
             addon.terminate()
             assert addon.wait(30) == 0
         supervisor.shutdown()
     uri = f"tcp://{os.uname().nodename}:10301"
     assert supervisor.posted == {"/discovery": {"service": "wyoming", "config": {"uri": uri}}}
     assert statuses.split() == [b"200", b"401", b"403"]
+
+
+def test_the_watchdog_reports_a_proxy_that_no_longer_answers():
+    app = runpy.run_path(ADDON / "start.py")
+    app["has_started"].set()
+    with socket.create_server(("127.0.0.1", 0)) as frozen, HTTPServer(("127.0.0.1", 0), app["Watchdog"]) as server:
+        app["proxy_answers"].__globals__.update(PORT=frozen.getsockname()[1], PING_SECONDS=0.1)
+        threading.Thread(target=server.handle_request).start()
+        (connection := HTTPConnection(*server.server_address)).request("GET", "/")
+        assert connection.getresponse().status == 503
 
 
 def test_zeroconf_announces_the_proxy_and_withdraws_it(inside):

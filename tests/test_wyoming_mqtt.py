@@ -10,8 +10,19 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 import edgesv
 from edgesv_host.wyoming import sensor as sensor_module
 from edgesv_host.wyoming.rulings import Ruling
-from support import free_port, need_program, owner, started, stranger, wait_until
+from support import free_port, need_program, owner, run, started, stranger, wait_until
 from wyoming_support import TEXT, proxy, recognizer, transcript
+
+
+def retained(port):
+    """The topics that a new subscriber gets, before a message of its own."""
+    topics, client = [], Client(CallbackAPIVersion.VERSION2)
+    client.on_message = lambda _, __, message: topics.append(message.topic)
+    client.connect("127.0.0.1", port)
+    client.subscribe("#")
+    client.publish("end")
+    wait_until(lambda: client.loop() or "end" in topics)
+    return topics[:-1]
 
 
 def test_who_spoke_and_why_not_are_published(store, tmp_path):
@@ -28,9 +39,10 @@ def test_who_spoke_and_why_not_are_published(store, tmp_path):
         client.connect("127.0.0.1", broker_port)
         client.subscribe("#")
         client.loop_start()
-        with proxy(upstream.uri, "--mqtt", f"mqtt://127.0.0.1:{broker_port}") as process:
+        topics_at = "--mqtt", f"mqtt://127.0.0.1:{broker_port}", "--mqtt-prefix", "my/house"
+        with proxy(upstream.uri, *topics_at) as process:
             wait_until(lambda: ("edgesv/proxy/status", b"online") in messages)
-            (sensor,) = on("homeassistant/sensor/edgesv_proxy/speaker/config")
+            (sensor,) = on("my/house/sensor/edgesv_proxy/speaker/config")
             topics = [topic for topic, _ in messages]
             assert topics.index(sensor["state_topic"]) < topics.index(sensor["availability_topic"])
             transcript(process.port, stranger())
@@ -42,8 +54,12 @@ def test_who_spoke_and_why_not_are_published(store, tmp_path):
                 wait_until(lambda: on(sensor["state_topic"])[-1]["speaker"] is None, sensor_module.SHOW_SECONDS - 2)
         wait_until(lambda: (sensor["availability_topic"], b"offline") in messages)
         client.loop_stop()
+        assert len(retained(broker_port)) == 4
+        run("wyoming-clear", *topics_at)
+        assert not retained(broker_port)
+    assert "cannot clear" in run("wyoming-clear", *topics_at, code=2).stderr
     refused, passed = on("edgesv/proxy/speaker")
-    assert (passed["speaker"], passed["passed"], passed["reason"]) == ("ana", True, None)
+    assert (passed["speaker"], passed["passed"], passed["sure"], passed["reason"]) == ("ana", True, True, None)
     assert (refused["passed"], refused["reason"], refused["nearest"]) == (False, "unknown_voice", "ana")
     assert refused["score"] < refused["threshold"] and refused["speech_seconds"] > 1 and refused["time"]
 

@@ -10,8 +10,8 @@ import edgesv
 from edgesv_host.watching import VoiceWatcher
 from edgesv_host.wyoming import history
 from edgesv_host.wyoming import proxy as proxy_module
+from edgesv_host.wyoming.choices import GATE_LEVELS, Choices, Strictness
 from edgesv_host.wyoming.link import Address
-from edgesv_host.wyoming.strictness import GATE_LEVELS, Strictness
 from support import RATE, free_port
 from wyoming_support import ask, recognizer
 
@@ -34,6 +34,9 @@ def serve(store, model, monkeypatch):
             def feed(self, chunk):
                 pass
 
+            def passes_at(self, rate):
+                return True
+
             def finish(self):
                 facts = {"reason": "several_voices", "nearest": "ana", "threshold": 3.0, "spans": spans}
                 return edgesv.Result(
@@ -41,9 +44,9 @@ def serve(store, model, monkeypatch):
                 )
 
         async def once(upstream):
-            strictness, address = Strictness(store.path, identify), Address("127.0.0.1", free_port())
+            choices, address = Choices(store.path, identify), Address("127.0.0.1", free_port())
             watcher = VoiceWatcher(store, model)
-            proxy = proxy_module.Proxy(Address.parse(upstream.uri), model, watcher, strictness, print, identify)
+            proxy = proxy_module.Proxy(Address.parse(upstream.uri), model, watcher, choices, print)
             async with await address.serve(partial(proxy.serve, address)):
                 answer = await ask(address.port, AUDIO, rate)
             await asyncio.sleep(linger)
@@ -98,6 +101,6 @@ def test_a_request_is_kept_only_for_a_while(serve, monkeypatch):
 def test_strictness_survives_a_restart_and_fails_closed(tmp_path):
     Strictness(tmp_path, False).choose("relaxed")
     assert Strictness(tmp_path, False).rate == GATE_LEVELS["relaxed"]
-    assert Strictness(tmp_path, True).level == "balanced" and Strictness(tmp_path, False, 0.003).rate == 0.003
+    assert Strictness(tmp_path, True).value == "balanced" and Strictness(tmp_path, False, 0.003).rate == 0.003
     (tmp_path / ".strictness-gate").write_bytes(b"\xff")
     assert Strictness(tmp_path, False).rate == min(GATE_LEVELS.values())

@@ -37,7 +37,7 @@ class Recognizer(socketserver.StreamRequestHandler):
                 events.append(event)
                 audio += event.payload or b""
                 if event.type == "describe":
-                    write_event(Event("info", {"asr": [PROGRAM]}), self.wfile)
+                    write_event(Event("info", {"asr": [server.program]}), self.wfile)
                 elif event.type == "transcribe":
                     context = event.data.get("context")
                 elif event.type == "audio-start":
@@ -52,6 +52,7 @@ def recognizer(words=lambda audio: TEXT, patience=np.inf):
     """After `patience` bytes of audio it answers and closes."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Recognizer) as server:
         server.daemon_threads, server.requests, server.words, server.patience = True, [], words, patience
+        server.program = PROGRAM
         server.uri = f"tcp://127.0.0.1:{server.server_address[1]}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
@@ -60,9 +61,9 @@ def recognizer(words=lambda audio: TEXT, patience=np.inf):
 
 @contextmanager
 def proxy(upstream_uri, *arguments, page=False):
-    """The process, with its `port`, and with `page` its `url`."""
+    """The process, with its `port`, and with `page` its `url`. With None the arguments say where the page is."""
     port = free_port()
-    arguments += ("--page", f"127.0.0.1:{free_port()}") if page else ("--no-page",)
+    arguments += ("--page", f"127.0.0.1:{free_port()}") if page else () if page is None else ("--no-page",)
     with started(*EDGESV, "wyoming", "--uri", f"tcp://:{port}", "--upstream", upstream_uri, *arguments) as process:
         lines = process.err.until("Listening")
         assert "127.0.0.1" in lines[-1]

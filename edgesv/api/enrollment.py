@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,6 @@ from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint, checked_name
 
 MIN_SECONDS = 3.0
 MAX_AUDIO_SECONDS = 1200
-TWO_VOICES = "the recordings seem to hold two different voices, and both would be accepted"
 logger = logging.getLogger("edgesv")
 
 
@@ -43,6 +43,12 @@ class Progress:
     @property
     def enough(self) -> bool:
         return self.speech_seconds >= MIN_SECONDS
+
+
+class Outcome(NamedTuple):
+    voice: Voiceprint
+    doubt: DoubtfulVoiceError | None
+    notes: list[str]  # sentences on what was left out
 
 
 def enroll(
@@ -63,44 +69,60 @@ def enroll(
     With `add_to`, the clips extend that voice. If they may be someone else's, or two people's, that needs `force`.
     With `phrase`, each clip is one take of those words. `on_progress` is called after each clip.
     """
-    name, model = checked_name(name), for_voices(or_default(model), [add_to] if add_to else [])
+    outcome = try_enrolling(name, clips, sample_rate, or_default(model), add_to, force, on_progress, channel, phrase)
+    voice = outcome.voice if keep_audio else without_any_audio(outcome.voice, or_default(model))
+    for note in outcome.notes:
+        logger.warning("%s", note)
+    if outcome.doubt:
+        outcome.doubt.voice = voice
+        raise outcome.doubt
+    if phrase is None and (quality := assess(voice, for_voices(or_default(model), [voice]))).advice:
+        logger.warning("About the enrollment of '%s': %s", voice.name, " ".join(quality.advice))
+    return voice
+
+
+def without_any_audio(voice: Voiceprint, model: Model) -> Voiceprint:
+    """Made without its network, it could never gain that one's embedding again."""
+    keeps_network = model.confirmer or model.follows_voices
+    return replace(voice.without_audio(), network=voice.network if keeps_network else "")
+
+
+def try_enrolling(
+    name: str,
+    clips: Iterable[Clip] | Clip,
+    sample_rate: int,
+    model: Model,
+    add_to: Voiceprint | None = None,
+    force: bool = False,
+    on_progress: Callable[[Progress], object] | None = None,
+    channel: int | None = None,
+    phrase: str | None = None,
+) -> Outcome:
+    """`enroll`, for a caller that shows the doubt and the notes itself."""
+    name, model, notes = checked_name(name), for_voices(model, [add_to] if add_to else []), list[str]()
     with one_blas_thread():
         if phrase is None:
-            voice, doubt = _from_speech(name, clips, sample_rate, channel, model, add_to, force, on_progress)
+            if add_to:
+                check_extendable(add_to)
+            room = MAX_AUDIO_SECONDS * AUDIO_RATE - sum(map(len, add_to.clips if add_to else ()))
+            heard = _read_clips(split_clips(clips, sample_rate), sample_rate, channel, model, room, on_progress, notes)
+            voice, doubt = _from_speech(name, heard, add_to, force, notes)
         else:
             text = check_phrase(phrase, model, add_to)
             takes = read_takes(clips, sample_rate, channel, model, lambda s: on_progress and on_progress(Progress(s)))
             voice, doubt = enroll_phrase(name, text, takes, model, add_to, force)
     if model.confirmer:
         voice = replace(fit_to_model(voice, model), network=model.confirmer.source)
-    elif not keep_audio:  # it could never gain that network's embedding again
-        voice = replace(voice, network="")
-    voice = replace(voice, name=name)
-    voice = voice if keep_audio else voice.without_audio()
-    if doubt:
-        doubt.voice = voice
-        raise doubt
-    if phrase is None and (quality := assess(voice, model)).advice:
-        logger.warning("About the enrollment of '%s': %s", name, " ".join(quality.advice))
-    return voice
+    return Outcome(replace(voice, name=name), doubt, notes)
 
 
 def _from_speech(
-    name: str,
-    clips: Iterable[Clip] | Clip,
-    sample_rate: int,
-    channel: int | None,
-    model: Model,
-    add_to: Voiceprint | None,
-    force: bool,
-    on_progress: Callable[[Progress], object] | None,
+    name: str, heard: Hearing, add_to: Voiceprint | None, force: bool, notes: list[str]
 ) -> tuple[Voiceprint, DoubtfulVoiceError | None]:
-    if add_to:
-        check_extendable(add_to)
-    room = MAX_AUDIO_SECONDS * AUDIO_RATE - sum(map(len, add_to.clips if add_to else ()))
-    labels, read = _read_clips(split_clips(clips, sample_rate), sample_rate, channel, model, room, on_progress)
-    hearing, dropped, worry = _checked(hear(read, model), labels, adding=bool(add_to))
-    if add_to and not (hearing := _unknown_to(add_to, hearing)).clips:
+    model = heard.model
+    hearing, dropped, worry = _checked(heard, adding=bool(add_to))
+    notes += _left_out(heard, hearing)
+    if add_to and not (hearing := _unknown_to(add_to, hearing, notes)).clips:
         return fit_to_model(add_to, model), None
     doubt = DoubtfulVoiceError(worry) if worry and not force else None
     if add_to and not force and not doubt:
@@ -109,11 +131,20 @@ def _from_speech(
     return replace(voice, measures=voice.measures | ({DROPPED_SECONDS: dropped} if dropped else {})), doubt
 
 
-def _unknown_to(voice: Voiceprint, hearing: Hearing) -> Hearing:
+def _left_out(heard: Hearing, kept: Hearing) -> Iterator[str]:
+    seconds = dict(zip(kept.labels, (speech.talking_seconds for speech in kept.speech), strict=True))
+    for label, speech in zip(heard.labels, heard.speech, strict=True):
+        if not len(speech.frames):
+            yield f"{label} was left out: it holds no speech."
+        elif len(heard.clips) > 1 and seconds.get(label, 0) < speech.talking_seconds / 2:
+            yield f"{label} was left out, or most of it: it sounds like someone else, or not like speech."
+
+
+def _unknown_to(voice: Voiceprint, hearing: Hearing, notes: list[str]) -> Hearing:
     """A repeat would make the voice's halves too alike, which reads as a poor channel and costs its owner a nat."""
-    new = [at for at, clip in enumerate(hearing.clips) if not any(np.array_equal(clip, kept) for kept in voice.clips)]
+    new = [at for at, clip in enumerate(hearing.clips) if not voice.has_recording(clip)]
     if repeats := len(hearing.clips) - len(new):
-        logger.warning("'%s' already has %d of these recordings; each is kept only once.", voice.name, repeats)
+        notes.append(f"'{voice.name}' already has {repeats} of these recordings; each is kept only once.")
     return hearing.only(new)
 
 
@@ -138,19 +169,18 @@ def without_recordings(voice: Voiceprint, indices: Sequence[int], model: Model) 
     return rebuilt(voice.without_learning(), rest, model)
 
 
-def _checked(heard: Hearing, labels: list[str], adding: bool) -> tuple[Hearing, float, str | None]:
+def _checked(heard: Hearing, adding: bool) -> tuple[Hearing, float, str | None]:
     """The main voice alone, the seconds of other sound that had passed for speech, and any cause to ask first."""
     needed, worry = policy.LEAST_PHRASE_SECONDS if adding else MIN_SECONDS, None
-    labels = [label for label, speech in zip(labels, heard.speech, strict=True) if len(speech.frames)]
     model, hearing = heard.model, heard.spoken()
-    for clip, label in zip(hearing.clips, labels, strict=True):
+    for clip, label in zip(hearing.clips, hearing.labels, strict=True):
         check_recording(clip, label, wideband=model.least_sample_rate == AUDIO_RATE)
     if hearing.talking_seconds >= needed:
-        hearing, worry = only_speech(hearing, labels)
+        hearing, worry = only_speech(hearing)
         # A command is too short to be sure of, and whoever adds it has heard it.
         refuse_for(None if adding else worry)
-        hearing, is_shared = main_voice(without_playback(hearing, needed))
-        worry = worry or (TWO_VOICES if is_shared else None)
+        hearing, second_voice = main_voice(without_playback(hearing, needed))
+        worry = worry or second_voice
     dropped = max(0.0, round(heard.talking_seconds - hearing.talking_seconds, 1))
     if hearing.talking_seconds < needed:
         besides = f", besides {dropped} s of other voices or sounds," if dropped else ""
@@ -168,23 +198,24 @@ def _read_clips(
     model: Model,
     room: int,
     on_progress: Callable[[Progress], object] | None,
-) -> tuple[list[str], Sequence[Array]]:
-    """Their labels, and the audio to keep. Of much audio that is a sample, so that all that is kept is checked."""
+    notes: list[str],
+) -> Hearing:
+    """The audio to keep. Of much audio that is a sample, so that all that is kept is checked."""
     labels, clips, seconds = [], [], 0.0
     for number, source in enumerate(sources, start=1):
         labels.append(file_name(source) or f"clip {number}")
         clips.append(_read_clip(source, sample_rate, channel, model, room))
         room -= len(clips[-1])
         if any(np.array_equal(clips[-1], earlier) for earlier in clips[:-1]):
-            logger.warning("%s is the same as an earlier recording, and is kept only once.", labels.pop())
+            notes.append(f"{labels.pop()} is the same as an earlier recording, and is kept only once.")
             clips.pop()
             continue
         if on_progress:
             seconds += talking_seconds(clips[-1], model)
             on_progress(Progress(seconds))
     if (sample := sample_of(clips, model)) is not clips:
-        logger.warning("Of more than %d s of audio, an even sample of the speech is used and kept.", SAMPLE_SECONDS)
-    return labels, sample
+        notes.append(f"Of more than {SAMPLE_SECONDS} s of audio, an even sample of the speech is used and kept.")
+    return hear(sample, model, labels)
 
 
 def _read_clip(source: Clip, sample_rate: int, channel: int | None, model: Model, room: int) -> Array:

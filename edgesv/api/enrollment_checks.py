@@ -1,13 +1,15 @@
 """Reasons to refuse an enrollment, each with what to do about it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from edgesv.arrays import Array
 from edgesv.decide.judge import Judge
-from edgesv.decide.recording import Recording
+from edgesv.decide.recording import Recording, speech_of
 from edgesv.errors import DoubtfulVoiceError, EnrollmentError
 from edgesv.model import policy
-from edgesv.model.loading import or_default
+from edgesv.model.loading import Model, or_default
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.hearing import Hearing, clip_samples
 from edgesv.voices.sound import is_clipped, loud_stretches
@@ -48,10 +50,10 @@ def _is_not_speech(hearing: Hearing, same_words: bool) -> bool:
     return bool(cues) and check.fires(cues, policy.ENROLLMENT_RATE)
 
 
-def only_speech(hearing: Hearing, labels: list[str], same_words: bool = False) -> tuple[Hearing, str | None]:
+def only_speech(hearing: Hearing, same_words: bool = False) -> tuple[Hearing, str | None]:
     """Without the clips that are not speech. If that is all of them, they stay, and come with a complaint."""
     if len(hearing.clips) == 1:
-        return hearing, f"{labels[0]} {NOT_SPEECH}" if _is_not_speech(hearing, same_words) else None
+        return hearing, f"{hearing.labels[0]} {NOT_SPEECH}" if _is_not_speech(hearing, same_words) else None
     # Each may be too short to tell, so what is left is checked again.
     kept = hearing.only([i for i in range(len(hearing.clips)) if not _is_not_speech(hearing.only([i]), same_words)])
     return (kept, None) if kept.clips and not _is_not_speech(kept, same_words) else (hearing, f"the audio {NOT_SPEECH}")
@@ -76,13 +78,24 @@ def doubt_about(voice: Voiceprint, hearing: Hearing) -> DoubtfulVoiceError | Non
     if result and not result.others_spoke:
         return None
     what = "hold someone else beside" if result.others_spoke else "be a different voice from"
+    which = hearing.labels[0] if len(hearing.clips) == 1 else "a new recording"
     return DoubtfulVoiceError(
-        f"a new recording may {what} '{voice.name}', and whoever is added will be accepted as '{voice.name}'"
+        f"{which} may {what} '{voice.name}', and whoever is added will be accepted as '{voice.name}'"
     )
 
 
 def doubt_about_any(voice: Voiceprint, hearing: Hearing) -> DoubtfulVoiceError | None:
-    """Of all the clips together, and then of each that is long enough: the owner's would cover for a stranger's."""
+    """Of each clip that is long enough, since the owner's would cover for a stranger's, and then of all together."""
     each = [hearing.only([index]) for index in range(len(hearing.clips))] if len(hearing.clips) > 1 else []
-    tried = hearing, *(one for one in each if one.talking_seconds >= LEAST_ALONE_SECONDS)
+    tried = *(one for one in each if one.talking_seconds >= LEAST_ALONE_SECONDS), hearing
     return next(filter(None, (doubt_about(voice, one) for one in tried)), None)
+
+
+def resembled(voice: Voiceprint, others: Iterable[Voiceprint], model: Model) -> Voiceprint | None:
+    """Who a new voice may be already. Two voices of one person would be each other's rivals, and lock them out."""
+    if not (bank := VoiceBank(model, others := [other for other in others if other.name != voice.name])):
+        return None
+    if not voice.clips or not (speech := speech_of(bank, clip_samples(np.concatenate(voice.clips), model))):
+        return None
+    judgement = Judge(model.deciding_calibration, range(len(bank)), policy.ADDITION_RATE)(speech.scores)
+    return others[judgement.nearest or 0] if judgement.passes else None

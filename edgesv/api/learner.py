@@ -1,5 +1,6 @@
 """Learning from use: a thread that reviews utterances, and writes what they teach to the store."""
 
+import copy
 import dataclasses
 import importlib
 import logging
@@ -21,10 +22,11 @@ from edgesv.model.loading import Model, one_blas_thread, or_default
 from edgesv.voices.building import fit_to_model
 from edgesv.voices.lessons import can_learn
 from edgesv.voices.store import Store
-from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint
+from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint, successor
 
 LESSON_SECONDS = 8.0
 WRITE_SECONDS = 60.0
+LOCK_SECONDS = 3.0  # lessons can wait for the next write, and a program that is stopping cannot
 MOST_WAITING = 32
 logger = logging.getLogger("edgesv")
 
@@ -42,7 +44,8 @@ class Learner:
     def __init__(
         self, store: Store, *, model: Model | None = None, on_saved: Callable[[], object] | None = None
     ) -> None:
-        self._store, self._model, self.on_saved = store, or_default(model), on_saved
+        self._store, self._model, self.on_saved = copy.copy(store), or_default(model), on_saved
+        self._store.lock_seconds = LOCK_SECONDS
         if not can_learn(self._model):
             raise ModelError("this model cannot learn, because not all of its scorers are linear")
         # An import holds the interpreter, so it must not happen beside a running stream.
@@ -53,10 +56,10 @@ class Learner:
             importlib.import_module("sklearn.svm")
         self._teacher = Teacher(store.model_for(self._model))
         self._revision: object = None
-        # For each name, the digest of its file, and the teacher's voice that the file stands for.
-        self._stored: dict[str, tuple[str, Voiceprint]] = {}
+        # For each name, the state of its file, and the teacher's voice that the file stands for.
+        self._stored: dict[str, tuple[object, Voiceprint]] = {}
         self._next_write, self._closed = -math.inf, False
-        self._waiting: queue.Queue[tuple[Array, str | None] | None] = queue.Queue()
+        self._waiting: queue.Queue[tuple[Array, str | None, float] | None] = queue.Queue()
         self._thread = threading.Thread(target=self._run, name="edgesv learner", daemon=True)
         self._thread.start()
 
@@ -75,7 +78,7 @@ class Learner:
         for samples in stream_clip(audio, sample_rate, AUDIO_RATE, self._model.least_sample_rate, channel):
             recent.add(samples)
         if not self._closed and self._waiting.qsize() < MOST_WAITING:
-            self._waiting.put((to_clip(recent.last(LESSON_SECONDS)), speaker))
+            self._waiting.put((to_clip(recent.last(LESSON_SECONDS)), speaker, time.time()))
 
     def wait(self) -> None:
         """Until all that it has heard is reviewed. For recordings, which come faster than anyone talks."""
@@ -114,16 +117,21 @@ class Learner:
             return
         if (model := self._store.model_for(self._model)) is not self._teacher.model:
             self._teacher, self._stored = Teacher(model), {}
-        stored, voices = {}, []
+        stored, voices, bases = {}, [], [base for _, base in self._stored.values()]
         # Whoever listens reports the voices that cannot be used.
         for voice in self._store.each_voice(on_error=lambda error: None):
-            if voice.name in self._stored and self._stored[voice.name][0] == voice.digest:
-                stored[voice.name] = self._stored[voice.name]
-                voices.append(self._teacher.voices[voice.name])
-                continue
-            with suppress(EdgeSVError):
-                voices.append(dataclasses.replace(fit_to_model(voice, model), clips=()))
-                stored[voice.name] = voice.digest, voices[-1]
+            if (base := successor(voice, bases)) and self._stored[base.name][0] == _state(voice):
+                taught = self._teacher.voices[base.name]
+                if base.name != voice.name:
+                    renamed = {one: dataclasses.replace(one, name=voice.name) for one in (base, taught)}
+                    base, taught = renamed[base], renamed[taught]
+            else:
+                try:
+                    base = taught = dataclasses.replace(fit_to_model(voice, model), clips=())
+                except EdgeSVError:
+                    continue
+            voices.append(taught)
+            stored[voice.name] = _state(voice), base
         if stored != self._stored:
             self._stored = stored
             self._teacher.set_voices(voices)
@@ -145,11 +153,16 @@ class Learner:
 
     def _write(self, taught: Voiceprint) -> None:
         def change(voice: Voiceprint) -> Voiceprint:
-            if voice.digest != self._stored[taught.name][0]:
+            if _state(voice) != self._stored[taught.name][0]:
                 raise _Overtaken
             return dataclasses.replace(voice, learned=(taught if voice.clips else taught.without_audio()).learned)
 
-        self._stored[taught.name] = self._store.update(taught.name, change).digest, taught
+        self._stored[taught.name] = _state(self._store.update(taught.name, change)), taught
+
+
+def _state(voice: Voiceprint) -> object:
+    """Any change but of its name voids the lessons that are not saved yet."""
+    return dataclasses.replace(voice, name="").digest, voice.unlearned_at
 
 
 @contextmanager

@@ -80,7 +80,7 @@ def enroll_phrase(
         raise EnrollmentError("two of the takes are the same recording; say the phrase anew for each")
     # One word is too little to tell clipping or a narrow band by.
     check_recording(np.concatenate(clips), "the audio", wideband=model.least_sample_rate == AUDIO_RATE)
-    hearing, complaint = only_speech(hear(clips, model), labels, same_words=True)
+    hearing, complaint = only_speech(hear(clips, model, labels), same_words=True)
     refuse_for(complaint)
     hearing = without_playback(hearing, LEAST_TAKE_SECONDS * len(hearing.clips))
     if len(hearing.clips) == len(clips):

@@ -29,7 +29,7 @@ class Examination:
         model = or_default(model)
         check_sample_rate(sample_rate, model.least_sample_rate)
         self._intake = Intake(sample_rate, model.sample_rate)
-        bank = shared_bank(model, voices)
+        self._bank = bank = shared_bank(model, voices)
         self._recording = Recording(bank, Judge(bank.model.deciding_calibration, range(len(bank)), false_accept_rate))
 
     def feed(self, chunk: Chunk) -> None:
@@ -40,6 +40,12 @@ class Examination:
         with one_blas_thread():
             self._recording.write(self._intake.flush(), ending=True)
             return self._recording.result()
+
+    def passes_at(self, false_accept_rate: float) -> bool:
+        """Once it has finished: would the same speech have passed at this rate?"""
+        bank, speech = self._bank, self._recording.speech
+        judge = Judge(bank.model.deciding_calibration, range(len(bank)), false_accept_rate)
+        return speech is not None and judge(speech.scores).passes
 
 
 def verify(

@@ -62,6 +62,9 @@ def verify(
     result = edgesv.verify(
         voices, audio, model=model, false_accept_rate=false_accept_rate, channel=channel, phrase=phrase
     )
+    for voice in voices:
+        if voice.name == result.passed:  # the audio may have been long in coming
+            store.as_found(voice)
     if as_json:
         options.print_json(result)
     else:
@@ -193,7 +196,8 @@ def forget(
     if learned:
         count = len(store.load(name).learned)
         report = _summary(store.update(name, edgesv.Voiceprint.without_learning)) | {"forgotten_learned": True}
-        text = f"Forgot what {name} had learned." if count else f"{name} had learned nothing."
+        text = f"Forgot what {name} had learned." if count else f"{name} had learned nothing that was saved yet."
+        text += " Lessons that a running program still holds are dropped too."
     elif phrase is not None:
         voice = store.update(name, lambda voice: voice.without_phrase(phrase))
         report, text = _summary(voice) | {"forgotten_phrase": phrase}, f'Forgot how {name} says "{phrase}".'

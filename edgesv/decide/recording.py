@@ -39,7 +39,7 @@ class Recording:
         self._shares: dict[int | None, Speech] = {}  # None has the sections that came near no voice
         self._energies: Counter[int | None] = Counter()
         self._utterances: list[Span] = []
-        self._sections = self._samples = 0
+        self._sections = self._samples = self._unsummed_frames = 0
         self._others_spoke = self._several = self._has_ended = False
         self._latest: Talk | None = None
 
@@ -56,6 +56,8 @@ class Recording:
                         self._ring.blocks.popleft()
                 self._utterances[-1] = (self._utterances[-1][0], item.block.stop_frame / FRAME_RATE)
                 self._ring.add(item.block, item.sums)
+            else:
+                self._unsummed_frames += len(item.block.frames)
         if ending and self._ring.blocks and not self._has_ended:
             self._has_ended = True
             self._end_section(len(self._ring.blocks))
@@ -70,7 +72,7 @@ class Recording:
         bank, own = self._bank, self.speech
         if own is None or not self._judge or not self._latest:
             nothing = NO_SPEECH if bank else NO_VOICES
-            return Result(nothing.decision, None, {}, 0.0, nothing.reason)
+            return Result(nothing.decision, None, {}, self._unsummed_frames / FRAME_RATE, nothing.reason)
         judgement, note = with_cause(self._judge(own.scores), own, self._latest)
         others_spoke = judgement.passes and (self._others_spoke or len(self._shares) > 1)
         spans = own.spans if others_spoke else self._utterances if judgement.passes else []

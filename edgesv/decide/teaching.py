@@ -5,6 +5,7 @@ talker said must fit too, and fit the enrollment alone, so that one lesson can n
 """
 
 import dataclasses
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from edgesv.voices.calibrator import Scores
 from edgesv.voices.hearing import clip_samples
 from edgesv.voices.lessons import MOST_LESSONS, least_needed
 from edgesv.voices.measures import signatures
-from edgesv.voices.voiceprint import Lesson, Voiceprint
+from edgesv.voices.voiceprint import Lesson, Voiceprint, successor
 
 REMEMBERED = 40  # utterances, of anyone, in memory only
 ENOUGH_UTTERANCES = 24  # of a talker, after which a lesson's review ends
@@ -57,11 +58,13 @@ class Teacher:
 
     def set_voices(self, voices: Sequence[Voiceprint]) -> None:
         """Fitted to the model. A voice that is another object than before loses what was not yet part of it."""
-        changed = {voice.name: voice for voice in voices if voice is not self.voices.get(voice.name)}
+        changed = {voice.name for voice in voices if voice is not self.voices.get(voice.name)}
+        names = {name: now.name for name, voice in self.voices.items() if (now := successor(voice, voices))}
+        if len(names) < len(self.voices):  # any of it may be the forgotten person's
+            self._heard.clear()
         self.voices = {voice.name: voice for voice in voices}
-        self._reviews = [
-            r for r in self._reviews if r.name in self.voices and (r.name not in changed or self._holds(r))
-        ]
+        reviews = [dataclasses.replace(r, name=names[r.name]) for r in self._reviews if r.name in names]
+        self._reviews = [review for review in reviews if review.name not in changed or self._holds(review)]
         self._enrollments = VoiceBank(self.model, [voice.without_learning() for voice in voices])
         for utterance in self._heard:
             utterance.scores = None
@@ -69,8 +72,8 @@ class Teacher:
             if not review.stands:
                 self._withdraw(review)
 
-    def hear(self, clip: Array, accepted: str | None) -> None:
-        """Any utterance, as a voice keeps audio, and who was accepted on it."""
+    def hear(self, clip: Array, accepted: str | None, heard_at: float = math.inf) -> None:
+        """Any utterance, as a voice keeps audio, who was accepted on it, and when."""
         model = self.model
         frames = hear_speech(model.frontend, model.frontend_parameters, clip_samples(clip, model)).frames
         if not self.voices or len(frames) < policy.LEAST_LESSON_SECONDS * FRAME_RATE:
@@ -79,8 +82,9 @@ class Teacher:
         for review in self._reviews:
             self._weigh(review, [utterance])
         self._reviews = [review for review in self._reviews if len(review.margins) < ENOUGH_UTTERANCES]
-        if accepted in self.voices and self._deserves_review(accepted, utterance):
-            self._open_review(accepted, utterance)
+        voice = self.voices.get(accepted or "")
+        if voice and voice.unlearned_at < heard_at and self._deserves_review(voice.name, utterance):
+            self._open_review(voice.name, utterance)
         self._heard.append(utterance)
 
     def _deserves_review(self, name: str, utterance: _Utterance) -> bool:

@@ -30,6 +30,7 @@ class Hearing:
     model: Model
     clips: Sequence[Array]
     speech: Sequence[Speech]
+    labels: Sequence[str]  # what messages call each clip
 
     @property
     def talking_seconds(self) -> float:
@@ -49,7 +50,8 @@ class Hearing:
         return self.only([index for index, speech in enumerate(self.speech) if len(speech.frames)])
 
     def only(self, indices: Sequence[int]) -> "Hearing":
-        return Hearing(self.model, [self.clips[i] for i in indices], [self.speech[i] for i in indices])
+        clips, speech = [self.clips[i] for i in indices], [self.speech[i] for i in indices]
+        return Hearing(self.model, clips, speech, [self.labels[i] for i in indices])
 
     def joined(self) -> Array:
         """One clip, in which the ticks of each follow on."""
@@ -68,12 +70,12 @@ class Hearing:
         for index in (index for index, mask in enumerate(masks) if mask.any()):
             clips[index] = cut(clips[index], ~masks[index])
             speech[index] = _speech(clips[index], self.model)
-        return Hearing(self.model, clips, speech).spoken()
+        return Hearing(self.model, clips, speech, self.labels).spoken()
 
 
-def hear(clips: Sequence[Array], model: Model) -> Hearing:
+def hear(clips: Sequence[Array], model: Model, labels: Sequence[str] = ()) -> Hearing:
     clips = sample_of(clips, model)
-    return Hearing(model, clips, [_speech(clip, model) for clip in clips])
+    return Hearing(model, clips, [_speech(clip, model) for clip in clips], labels or ["a recording"] * len(clips))
 
 
 def clip_samples(clip: Array, model: Model) -> Array:

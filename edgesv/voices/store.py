@@ -5,10 +5,9 @@ import hashlib
 import logging
 import os
 import re
-import time
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,25 +15,24 @@ import platformdirs
 from edgesv.audio.files import FilePath
 from edgesv.errors import EdgeSVError, VoiceError
 from edgesv.model.loading import Model
+from edgesv.voices import folder
 from edgesv.voices.building import fit_to_model
 from edgesv.voices.networks import for_voices
-from edgesv.voices.voiceprint import Label, Voiceprint, checked_name
+from edgesv.voices.voiceprint import Label, Voiceprint, checked_name, successor
 
-SUFFIX = ".voice"
-LOCK_SECONDS = 120
-SETTLED_SECONDS = 3
 logger = logging.getLogger("edgesv")
 
 
 class Store:
     """`path` defaults to $EDGESV_STORE, and then to the user's data folder."""
 
+    lock_seconds = 60.0  # for which a writer waits for another
+
     def __init__(self, path: FilePath | None = None) -> None:
         self.path = Path(path or os.environ.get("EDGESV_STORE") or platformdirs.user_data_path("edgesv") / "voices")
 
     def __contains__(self, name: str) -> bool:
-        with self._explained():
-            return self._file(name).exists()
+        return self._file(name).name in folder.voice_files(self.path)
 
     def save(self, voice: Voiceprint, *, replace: bool = True) -> None:
         """Once this returns the voice survives a power cut. Until then, any earlier voice of that name is intact."""
@@ -42,7 +40,7 @@ class Store:
             if not replace and voice.name in self:
                 raise VoiceError(f"'{voice.name}' is already enrolled")
             self.check_name(voice.name)
-            self._write(voice)
+            folder.write_private(self._file(voice.name), voice.write)
 
     def check_name(self, name: str) -> None:
         """A new name must not pass for a stored one, or its person would still be accepted after `forget`."""
@@ -55,7 +53,7 @@ class Store:
         return sorted(stored for stored, _ in self._labels() if stored != name and _folded(stored) == _folded(name))
 
     def rename(self, name: str, new_name: str) -> None:
-        """It may mend a name's case or spacing. A power cut can leave both names, but never neither."""
+        """It may mend a name's case or spacing."""
         with self._locked():
             voice, new_name = self.load(name), checked_name(new_name)
             if new_name == voice.name:
@@ -64,16 +62,34 @@ class Store:
                 raise VoiceError(f"'{new_name}' is already enrolled")
             if near := [other for other in self.near_names(new_name) if other != voice.name]:
                 raise _too_near(new_name, near[0])
-            self._write(dataclasses.replace(voice, name=new_name))
-            self._delete(self._file(name))
+            folder.move(self._file(name), self._file(new_name), dataclasses.replace(voice, name=new_name).write)
 
     def update(self, name: str, change: Callable[[Voiceprint], Voiceprint]) -> Voiceprint:
-        """Load, change and save with other writers held off, so that no one's change is lost."""
+        """Load, change and save with other writers held off, so that no one's change is lost.
+
+        `change` holds them all up, so it must not wait for input.
+        """
         with self._locked():
-            voice = change(self.load(name))
-            self.check_name(voice.name)
-            self._write(voice)
+            return self._replace(change(self.load(name)))
+
+    def update_as_found(self, earlier: Voiceprint, change: Callable[[Voiceprint], Voiceprint]) -> Voiceprint:
+        """As `update`, of that very voice, whatever it is called by now."""
+        with self._locked():
+            return self._replace(change(self.as_found(earlier)))
+
+    def as_found(self, earlier: Voiceprint) -> Voiceprint:
+        """What has become of a voice that was loaded before. Someone else may have its name by now."""
+        with suppress(VoiceError):
+            if voice := successor(earlier, [self.load(earlier.name)]):
+                return voice
+        if voice := successor(earlier, self.each_voice(on_error=lambda _: None)):
             return voice
+        raise VoiceError(f"'{earlier.name}' was forgotten meanwhile")
+
+    def _replace(self, voice: Voiceprint) -> Voiceprint:
+        self.check_name(voice.name)
+        (folder.shrink if voice.name in self else folder.write_private)(self._file(voice.name), voice.write)
+        return voice
 
     def load(self, name: str, model: Model | None = None) -> Voiceprint:
         """With `model`, a voice that was made for another one is rebuilt from its audio and saved."""
@@ -104,46 +120,44 @@ class Store:
         return for_voices(model, self._labels())
 
     def forget(self, name: str) -> None:
-        """Delete the voice with its audio, and whatever an interrupted save left of it."""
+        """Delete the voice with its audio, and whatever interrupted saves have left."""
         file = self._file(name)
-        if name not in self and not _draft(file).exists():
+        with folder.explained(self.path):
+            has_folder, has_draft = self.path.exists(), file.with_suffix(folder.DRAFT).exists()
+        if not has_folder:
             raise self._unknown(name)
         with self._locked():
-            self._delete(file)
+            if name not in self and not has_draft:
+                raise self._unknown(name)
+            folder.delete([file])
 
     def revision(self) -> object:
-        """A cheap value that differs after any save or forget, by any process."""
-        with self._explained(), suppress(FileNotFoundError):
-            # Each change renames something in the folder. Its time alone will do once a coarse clock has moved on.
-            if time.time() - (changed := self.path.stat().st_ctime) > SETTLED_SECONDS:
-                return changed
-        return [mark for file in self._files() if (mark := self._mark(file))]
+        """A cheap value that differs after any change to a voice's file, by any process."""
+        return [mark for name in folder.voice_files(self.path) if (mark := self._mark(name))]
 
     def _labels(self) -> Iterator[Label]:
         for file in self._files():
             if (label := Voiceprint.read_label(file)) and file == self._file(label.name):
                 yield label
 
-    def _mark(self, file: Path) -> tuple[object, ...] | None:
-        """It differs once the file has been replaced."""
-        with self._explained(), suppress(FileNotFoundError):
-            status = file.stat()
-            return file.name, status.st_ino, status.st_ctime_ns, status.st_size
+    def _mark(self, name: str) -> tuple[object, ...] | None:
+        """It differs once that file has been replaced or written to."""
+        with folder.explained(self.path), suppress(FileNotFoundError):
+            status = os.stat(os.path.join(self.path, name))
+            return name, status.st_ino, status.st_ctime_ns, status.st_size
         return None
 
     def _file(self, name: str) -> Path:
         # The hash keeps names apart that differ only in case or punctuation; the label is for people.
         name = checked_name(name)
         label = re.sub(r"[^A-Za-z0-9]", "_", name)[:40]
-        return self.path / f"{label}-{hashlib.sha256(name.encode()).hexdigest()[:16]}{SUFFIX}"
+        return self.path / f"{label}-{hashlib.sha256(name.encode()).hexdigest()[:16]}{folder.SUFFIX}"
 
     def _files(self) -> list[Path]:
-        with self._explained(), suppress(FileNotFoundError):
-            return [self.path / name for name in sorted(os.listdir(self.path)) if name.endswith(SUFFIX)]
-        return []
+        return [self.path / name for name in folder.voice_files(self.path)]
 
     def _read(self, file: Path, model: Model | None) -> Voiceprint:
-        before, voice = self._mark(file), Voiceprint.read(file)
+        before, voice = self._mark(file.name), Voiceprint.read(file)
         # Otherwise a copy of the file would bring a voice back after `forget`.
         if file != self._file(voice.name):
             raise VoiceError(f"{file}: this holds '{voice.name}', and is used only as {self._file(voice.name).name}")
@@ -157,57 +171,14 @@ class Store:
             return fitted
         try:
             with self._locked():
-                if before and self._mark(file) == before:
-                    self._write(fitted)
+                if before and self._mark(file.name) == before:
+                    folder.write_private(file, fitted.write)
         except VoiceError as error:
             logger.warning("'%s' was rebuilt for this model, but not saved: %s", voice.name, error)
         return fitted
 
-    def _write(self, voice: Voiceprint) -> None:
-        file = self._file(voice.name)
-        try:
-            _draft(file).unlink(missing_ok=True)
-            with open(_draft(file), "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as draft:
-                voice.write(draft)
-                draft.flush()
-                os.fsync(draft.fileno())
-            os.replace(_draft(file), file)
-        finally:
-            _draft(file).unlink(missing_ok=True)
-        self._sync_folder()
-
-    def _delete(self, file: Path) -> None:
-        _draft(file).unlink(missing_ok=True)
-        file.unlink(missing_ok=True)
-        self._sync_folder()
-
-    def _sync_folder(self) -> None:
-        if os.name == "posix":
-            descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        from filelock import FileLock  # it imports asyncio, which listening can do without
-
-        with self._explained():
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # An empty folder was made to be the store. One with other things in it is not ours to close.
-            if not any(self.path.iterdir()):
-                with suppress(PermissionError):
-                    self.path.chmod(0o700)
-            with FileLock(self.path / ".lock", timeout=LOCK_SECONDS, mode=0o600):
-                yield
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise VoiceError(f"{self.path}: cannot use the voice store: {error.strerror or error}") from error
+    def _locked(self) -> AbstractContextManager[None]:
+        return folder.locked(self.path, self.lock_seconds)
 
     def _unknown(self, name: str) -> VoiceError:
         hint = f"there is '{near[0]}'" if (near := self.near_names(name)) else "`edgesv list` shows who is enrolled"
@@ -224,7 +195,3 @@ def _too_near(name: str, stored: str) -> VoiceError:
     return VoiceError(
         f"'{name}' differs from the enrolled '{stored}' only in case or spacing; use that name, or a distinct one"
     )
-
-
-def _draft(file: Path) -> Path:
-    return file.with_suffix(".draft")

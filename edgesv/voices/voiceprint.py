@@ -5,6 +5,7 @@ import hashlib
 import json
 import posixpath
 import re
+import time
 import unicodedata
 import uuid
 from collections.abc import Iterable
@@ -69,6 +70,7 @@ class _Header(_Part):
     network: str = ""
     phrases: dict[str, _Part] = field(default_factory=dict)
     learned: tuple[_LessonPart, ...] = ()
+    unlearned_at: float = bounded(0.0, 0, 1e11)
 
 
 class Label(NamedTuple):
@@ -99,17 +101,22 @@ class Voiceprint:
     learned: tuple[Lesson, ...] = field(default=(), repr=False)
     # The name or path of the confirming network that it was enrolled with, or for an earlier format its key.
     network: str = ""
+    # When its lessons were last dropped. What a running learner heard before then is void too.
+    unlearned_at: float = field(default=0.0, repr=False)
+
+    def has_recording(self, clip: Array) -> bool:
+        return any(np.array_equal(clip, kept) for kept in self.clips)
 
     def without_audio(self) -> "Voiceprint":
         return dataclasses.replace(
             self,
             clips=(),
             phrases={text: phrase.without_audio() for text, phrase in self.phrases.items()},
-            learned=tuple(Lesson(voice.without_audio(), time) for voice, time in self.learned),
+            learned=tuple(Lesson(voice.without_audio(), heard) for voice, heard in self.learned),
         )
 
     def without_learning(self) -> "Voiceprint":
-        return dataclasses.replace(self, learned=())
+        return dataclasses.replace(self, learned=(), unlearned_at=time.time())
 
     def without_phrase(self, text: str) -> "Voiceprint":
         if (text := checked_phrase(text)) not in self.phrases:
@@ -129,7 +136,8 @@ class Voiceprint:
             "network": self.network,
             **_described(self),
             "phrases": {text: _described(phrase) for text, phrase in self.phrases.items()},
-            "learned": [_described(voice) | {"time": time} for voice, time in self.learned],
+            "learned": [_described(voice) | {"time": heard} for voice, heard in self.learned],
+            "unlearned_at": self.unlearned_at,
         }
         text, arrays = json.dumps(header), self._flat_arrays()
         write_tensors(file, arrays, {"edgesv-voiceprint": text, "sha256": _digest(text, arrays)})
@@ -177,6 +185,12 @@ class Voiceprint:
             raise VoiceError(f"{path}: the voiceprint is damaged ({error}); enroll that voice again") from error
 
 
+def successor(earlier: Voiceprint, voices: Iterable[Voiceprint]) -> Voiceprint | None:
+    """Which of them that voice has become. A name can pass to someone else, and an identity cannot."""
+    same = [voice for voice in voices if voice.identity == earlier.identity]
+    return max(same, key=lambda voice: voice.name == earlier.name, default=None)
+
+
 def _described(part: Voiceprint) -> dict[str, object]:
     return vars(_Part(part.model_id, float(part.speech_seconds), len(part.clips), part.identity, part.measures))
 
@@ -193,6 +207,7 @@ def _assembled(header: _Header, arrays: Arrays) -> Voiceprint:
     return dataclasses.replace(
         part("", header),
         network=_network_of(header.format_version, header.network, arrays),
+        unlearned_at=header.unlearned_at,
         phrases={text: part(f"phrase{i}", told) for i, (text, told) in enumerate(header.phrases.items())},
         learned=tuple(Lesson(part(f"learned{i}", told), told.time) for i, told in enumerate(header.learned)),
     )

@@ -68,7 +68,7 @@ def enroll(
     destination = Destination(edgesv.Store(store_path), name, add, replace, keep_audio, force, phrase)
     model = destination.model_for(edgesv.load_model(model_path, backend="numpy", confirm=confirm))
     if phrase is not None:
-        text = check_phrase(phrase, model, destination.store.load(name) if add else None)
+        text = check_phrase(phrase, model, destination.earlier)
         takes: list[Clip] = [*map(options.audio_file, files)] or [*record_takes(text, model, device, channel)]
         voice = destination.enroll(takes, model, channel if files else None)
         announce_phrase(voice, text, not add, as_json)

@@ -70,6 +70,10 @@ def listen(
             print(options.describe_event(event, "undecided"), flush=True)
         decided = event.kind in DECISIONS or (decided and event.kind == edgesv.EventKind.SCORE)
 
+    def follow_store() -> None:
+        if verifier and watcher.refresh():
+            verifier.set_voices(watcher.voices)
+
     with until_stopped(), ExitStack() as stack:
         model = edgesv.load_model(model_path, backend=backend, confirm=confirm)
         watcher, heartbeat = VoiceWatcher(edgesv.Store(store_path), model), Heartbeat()
@@ -94,11 +98,11 @@ def listen(
         stack.callback(verifier.interrupt)
         for chunk in chunks:
             heartbeat.beat()
-            if watcher.refresh():
-                verifier.set_voices(watcher.voices)
+            follow_store()
             if meters and not isinstance(chunk, Gap):
                 meters.hear(chunk)
             deliver(chunk, verifier)
             if learner and source not in (None, "-"):
                 learner.wait()  # a file would outrun it
+        follow_store()
         verifier.flush()

@@ -1,16 +1,21 @@
 """Whether an enrollment makes, extends or replaces a voice, shared by the commands that enroll."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import click
 
 import edgesv
-from edgesv.api.enrollment_checks import check_extendable
+from edgesv.api.enrollment import without_any_audio
+from edgesv.api.enrollment_checks import check_extendable, resembled
+from edgesv.api.extending import save_addition
 from edgesv.audio.clips import Clip
 from edgesv.cli import options
+from edgesv.voices.building import fit_to_model
 from edgesv.voices.networks import for_voices
 from edgesv.voices.phrases import templates
 from edgesv.voices.quality import DROPPED_SECONDS, assess
@@ -41,8 +46,7 @@ class Destination:
     def __post_init__(self) -> None:
         if self.add and self.replace:
             raise click.UsageError("choose --add or --replace, not both")
-        if self.add:
-            voice = self.store.load(self.name)
+        if voice := self.earlier:
             if self.phrase is None:
                 check_extendable(voice)
             if voice.clips and not self.keep_audio:
@@ -51,49 +55,55 @@ class Destination:
             raise edgesv.VoiceError(f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace")
         self.store.check_name(self.name)
 
+    @cached_property
+    def earlier(self) -> edgesv.Voiceprint | None:
+        """The voice to extend, as of the start: its name may be someone else's by the end."""
+        return self.store.load(self.name) if self.add else None
+
     def model_for(self, model: edgesv.Model) -> edgesv.Model:
         """A new voice takes the store's network, and one that is extended keeps its own."""
-        return for_voices(model, [self.store.load(self.name)]) if self.add else self.store.model_for(model)
+        return for_voices(model, [self.earlier]) if self.earlier else self.store.model_for(model)
 
     def enroll(self, clips: Sequence[Clip], model: edgesv.Model, channel: int | None = None) -> edgesv.Voiceprint:
         """Arrays are at the rate of a Recorder's audio."""
-
-        earlier = None
-
-        def build(voice: edgesv.Voiceprint | None) -> edgesv.Voiceprint:
-            nonlocal earlier
-            earlier = voice
-            choices: dict[str, Any] = {"keep_audio": self.keep_audio, "channel": channel, "force": self.force}
-            choices["phrase"] = self.phrase
-            return edgesv.enroll(self.name, clips, edgesv.Recorder.sample_rate, model=model, add_to=voice, **choices)
-
-        if not self.add:
-            try:
-                voice = build(None)
-            except edgesv.DoubtfulVoiceError as doubt:
-                voice = _confirmed(doubt, "Enroll")
-            self.store.save(voice, replace=self.replace)
-            return voice
+        earlier = self.earlier
+        choices: dict[str, Any] = {"channel": channel, "force": self.force, "phrase": self.phrase}
         try:
-            return self.store.update(self.name, build)
+            voice = edgesv.enroll(self.name, clips, edgesv.Recorder.sample_rate, model=model, add_to=earlier, **choices)
         except edgesv.DoubtfulVoiceError as doubt:
-            assert earlier
-            return self._add_if_confirmed(doubt, earlier)
+            voice = _confirmed(doubt, "Add" if earlier else "Enroll")
+        if earlier:
+            return save_addition(self.store, earlier, voice, model, self.keep_audio)
+        if self.phrase is None and not self.force:
+            self._ask_if_enrolled(voice, model)
+        self.store.save(voice := voice if self.keep_audio else without_any_audio(voice, model), replace=self.replace)
+        return voice
 
-    def _add_if_confirmed(self, doubt: edgesv.DoubtfulVoiceError, earlier: edgesv.Voiceprint) -> edgesv.Voiceprint:
-        """The store is not locked while it asks, so the voice may change meanwhile."""
-        confirmed = _confirmed(doubt, "Add")
+    def _ask_if_enrolled(self, voice: edgesv.Voiceprint, model: edgesv.Model) -> None:
+        if twin := resembled(voice, usable_voices(self.store, model), model):
+            warning = (
+                f"Careful: this sounds like '{twin.name}'. One person with two voices is seldom accepted as either"
+            )
+            if not _can_ask():
+                click.echo(f"{warning}; if it is them, forget this one and use --add.", err=True)
+            elif not click.confirm(f"{warning}. Is it someone else?", err=True):
+                raise edgesv.EnrollmentError(f"nothing was saved; to extend '{twin.name}', use --add with that name")
 
-        def extended(voice: edgesv.Voiceprint) -> edgesv.Voiceprint:
-            if voice.identity != earlier.identity or list(map(len, voice.clips)) != list(map(len, earlier.clips)):
-                raise edgesv.VoiceError(f"'{self.name}' changed meanwhile, so nothing was saved; try again")
-            return confirmed
 
-        return self.store.update(self.name, extended)
+def usable_voices(store: edgesv.Store, model: edgesv.Model) -> Iterator[edgesv.Voiceprint]:
+    """It rebuilds none, which would be slow."""
+    for voice in store.each_voice(on_error=lambda _: None):
+        with suppress(edgesv.EdgeSVError):
+            if voice.model_id == model.id:
+                yield fit_to_model(voice, model).without_audio()
+
+
+def _can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def _confirmed(doubt: edgesv.DoubtfulVoiceError, verb: str) -> edgesv.Voiceprint:
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not _can_ask():
         raise edgesv.DoubtfulVoiceError(f"{doubt}. If it is all the same person, add --force")
     if not click.confirm(f"Careful: {doubt}. {verb} it all the same?", err=True):
         raise edgesv.EnrollmentError("not confirmed, so nothing was saved")

@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,16 +15,33 @@ from edgesv.cli import options
 from edgesv.errors import require
 from edgesv.model.loading import Backend
 from edgesv.model.policy import IDENTIFY_RATE
+from edgesv.voices.lessons import can_learn
 from edgesv.voices.quality import TARGET_SECONDS
 from edgesv_host.enroll import PROMPTS
+from edgesv_host.outlets import outlets
 from edgesv_host.saving import Destination, announce, destination_options
 from edgesv_host.service import until_stopped
 from edgesv_host.watching import VoiceWatcher
+from edgesv_host.wyoming.choices import GATE_RATE, Choices
 from edgesv_host.wyoming.history import KEPT_REQUESTS, History
 from edgesv_host.wyoming.rulings import Ruling
-from edgesv_host.wyoming.strictness import GATE_RATE, Strictness
 
 PAGE = "127.0.0.1:10380"
+
+
+def topic_options[R](command: Callable[..., R]) -> Callable[..., R]:
+    def checked(pattern: str, _: click.Context, __: click.Parameter, text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise click.BadParameter("it takes letters, digits, _ and -")
+        return text
+
+    for flag, default, pattern, meaning in (
+        ("--mqtt-prefix", "homeassistant", r"[\w-]+(/[\w-]+)*", "Home Assistant's discovery prefix."),
+        ("--mqtt-node", "proxy", r"[\w-]+", "This proxy's name in its topics."),
+    ):
+        check = partial(checked, pattern)
+        command = click.option(flag, default=default, show_default=True, callback=check, help=meaning)(command)
+    return command
 
 
 @click.command()
@@ -49,9 +68,7 @@ PAGE = "127.0.0.1:10380"
 @click.option("--ingress", is_flag=True, help="Serve the page to Home Assistant's ingress alone, without a token.")
 @click.option("--zeroconf", is_flag=True, help="Announce the proxy, so that Home Assistant discovers it.")
 @click.option("--mqtt", metavar="URL", help="Publish who spoke, to mqtt://user@host. Password: $EDGESV_MQTT_PASSWORD.")
-@click.option(
-    "--mqtt-node", default="proxy", show_default=True, metavar="NAME", help="This proxy's name in its topics."
-)
+@topic_options
 @options.model_option
 @options.backend_option
 @options.voices_network_options
@@ -70,6 +87,7 @@ def wyoming(
     zeroconf: bool,
     mqtt: str | None,
     mqtt_node: str,
+    mqtt_prefix: str,
     model_path: Path | None,
     backend: Backend | None,
     confirm: options.Confirm,
@@ -88,7 +106,7 @@ def wyoming(
     for module in ("wyoming", "paho.mqtt", "aiohttp"):
         require(module, "wyoming", "The Wyoming proxy")
     from edgesv_host.wyoming.link import Address
-    from edgesv_host.wyoming.mqtt import Publisher
+    from edgesv_host.wyoming.mqtt import Publisher, Topics
     from edgesv_host.wyoming.page.api import Api
     from edgesv_host.wyoming.page.server import page
     from edgesv_host.wyoming.proxy import Proxy
@@ -98,8 +116,6 @@ def wyoming(
     addresses, service, publisher = [Address.parse(uri) for uri in uris], Address.parse(upstream), None
     if service in addresses:
         raise click.UsageError("--uri and --upstream must differ")
-    if not re.fullmatch(r"[\w-]+", mqtt_node, re.ASCII):
-        raise click.UsageError("--mqtt-node takes letters, digits, _ and -")
     if no_page and (page_at or ingress):
         raise click.UsageError("--no-page goes with neither --page nor --ingress")
     try:
@@ -115,30 +131,46 @@ def wyoming(
         else:
             click.echo(ruling)
 
-    with until_stopped(), ExitStack() as stack:
+    with outlets() as logs, until_stopped(), ExitStack() as stack:
         model, store = edgesv.load_model(model_path, backend=backend, confirm=confirm), edgesv.Store(store_path)
         folder = store.path.absolute()
         if mqtt:
-            stack.callback((publisher := Publisher(mqtt, mqtt_node)).close)
+            stack.callback((publisher := Publisher(mqtt, Topics(mqtt_node, mqtt_prefix))).close)
+        may_learn = learn or (not no_page and can_learn(model))
         proxy = Proxy(
             service,
             model,
             VoiceWatcher(store, model),
-            Strictness(folder, identify, false_accept_rate),
+            Choices(folder, identify, false_accept_rate, learn, has_page=not no_page),
             report,
-            identify=identify,
             tag=tag,
             sensor=SpeakerSensor(publisher) if publisher else None,
             history=History(0 if no_page else KEPT_REQUESTS),
-            learner=stack.enter_context(edgesv.Learner(store, model=model)) if learn else None,
+            learner=stack.enter_context(edgesv.Learner(store, model=model)) if may_learn else None,
         )
         parts = [proxy.desk.open(folder)]
         if not no_page:
-            api = Api(proxy, store, list(map(str, addresses)))
-            parts.append(page(api, page_address, folder, ingress, optional=page_at is None))
+            parts.append(page(Api(proxy, store, logs), page_address, folder, ingress, optional=page_at is None))
         if zeroconf:
             parts.append(require("edgesv_host.wyoming.announcing", "wyoming", "--zeroconf").announced(addresses))
         asyncio.run(serve(proxy, addresses, parts))
+
+
+@click.command("wyoming-clear")
+@click.option("--mqtt", required=True, metavar="URL", help="The broker, as for `edgesv wyoming`.")
+@topic_options
+def wyoming_clear(mqtt: str, mqtt_node: str, mqtt_prefix: str) -> None:
+    """Delete a stopped proxy's retained MQTT topics, and with them its entities in Home Assistant.
+
+    \b
+    Example:
+      edgesv wyoming-clear --mqtt mqtt://edgesv@broker.local
+    """
+    require("paho.mqtt", "wyoming", "Clearing MQTT topics")
+    from edgesv_host.wyoming.mqtt import Topics, clear_retained
+
+    clear_retained(mqtt, Topics(mqtt_node, mqtt_prefix))
+    click.echo(f"Cleared the topics of '{mqtt_node}'.")
 
 
 @click.command("wyoming-enroll")

@@ -43,7 +43,7 @@ class Heard(NamedTuple):
 @dataclass
 class Enrollment:
     take: Callable[[Heard], Awaitable[None]]
-    wanted: str | None  # a satellite's peer or uri; None takes the first that speaks
+    wanted: str | None  # a satellite, its peer or its uri; None takes the first that speaks
     chosen: Satellite | None = None
 
 
@@ -89,7 +89,8 @@ class EnrollmentDesk:
 
     def claim(self, satellite: Satellite) -> Enrollment | None:
         """The enrollment that a request starting now belongs to. It is then no command, even if that expires."""
-        if (current := self.current) and current.wanted in (None, *satellite) and current.chosen in (None, satellite):
+        current = self.current
+        if current and current.wanted in (None, str(satellite), *satellite) and current.chosen in (None, satellite):
             current.chosen = satellite
             return current
         return None

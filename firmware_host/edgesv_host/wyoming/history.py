@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from edgesv.arrays import Array
@@ -17,6 +18,7 @@ class Entry:
     text: str
     samples: Array  # int16 at request.RATE: what was transcribed
     added_to: str | None = None
+    recording: str | None = None  # its key in that voice
 
 
 class History:
@@ -32,15 +34,15 @@ class History:
         if len(self.entries) > self._size:
             del self.entries[next(iter(self.entries))]
 
-    def forget(self, name: str) -> None:
+    def follow(self, names: Mapping[str, str | None]) -> None:
+        """Whatever is not known to be someone else's may be a forgotten person's."""
+
+        def now(name: str | None) -> str | None:
+            return names.get(name, name) if name else None
+
         for key, entry in list(self.entries.items()):
-            if name in (entry.ruling.speaker, entry.ruling.nearest, entry.added_to):
+            ruling, whose = entry.ruling, now(entry.added_to or entry.ruling.speaker)
+            if None in names.values() and not (whose and now(ruling.speaker or whose)):
                 del self.entries[key]
-
-    def rename(self, name: str, new_name: str) -> None:
-        def renamed(old: str | None) -> str | None:
-            return new_name if old == name else old
-
-        for entry in self.entries.values():
-            ruling, entry.added_to = entry.ruling, renamed(entry.added_to)
-            entry.ruling = replace(ruling, speaker=renamed(ruling.speaker), nearest=renamed(ruling.nearest))
+            entry.ruling = replace(ruling, speaker=now(ruling.speaker), nearest=now(ruling.nearest))
+            entry.added_to = now(entry.added_to)

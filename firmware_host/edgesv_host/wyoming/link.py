@@ -56,7 +56,7 @@ class Address:
     async def serve(self, handle: Callable[["Link"], Awaitable[None]]) -> asyncio.Server:
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             link = Link("the client", reader, writer)
-            # At shutdown, Python 3.11 prints a traceback for each handler that ends cancelled.
+            # asyncio would print a traceback for each handler that ends cancelled.
             with suppress(asyncio.CancelledError):
                 try:
                     await handle(link)
@@ -69,8 +69,6 @@ class Address:
 
 
 class Link:
-    """Waits use asyncio.timeout, because Python 3.11's wait_for can swallow the cancellation that stops the proxy."""
-
     def __init__(
         self, role: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, *others: asyncio.StreamWriter
     ) -> None:
@@ -78,6 +76,11 @@ class Link:
         peer = writer.get_extra_info("peername")
         self.peer = peer[0] if isinstance(peer, tuple) else "local"
         self._line = b""
+
+    @property
+    def has_left(self) -> bool:
+        """Or has only stopped sending, and still waits for an answer."""
+        return self._reader.at_eof() or self._reader.exception() is not None
 
     async def read(self, seconds: float | None) -> Event | None:
         """None when the other end has closed between events."""

@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import socket
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from paho.mqtt.client import Client
@@ -16,6 +16,7 @@ from edgesv.errors import EdgeSVError
 from edgesv_host.wyoming.rulings import Ruling
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
+ENTITIES = {"speaker": "sensor", "request": "event"}
 ANSWER_SECONDS = 2.0
 KEEPALIVE_SECONDS = 10
 EXPIRE_SECONDS = 15  # after which Home Assistant itself drops a name, whatever has become of the proxy
@@ -23,29 +24,62 @@ NOBODY: dict[str, object] = {"speaker": None}
 logger = logging.getLogger("edgesv")
 
 
+class Topics(NamedTuple):
+    node: str
+    prefix: str  # of Home Assistant's discovery
+
+    def own(self, name: str) -> str:
+        return f"edgesv/{self.node}/{name}"
+
+    def discovery(self, entity: str) -> str:
+        return f"{self.prefix}/{ENTITIES[entity]}/edgesv_{self.node}/{entity}/config"
+
+
+def _client_for(url: str) -> tuple[Client, str, int]:
+    try:
+        parts = urlsplit(url)
+        usual_port = PORTS[parts.scheme]
+        port = parts.port or usual_port
+    except (ValueError, KeyError) as error:
+        raise EdgeSVError("--mqtt takes an address like mqtt://user@host:1883 or mqtts://host") from error
+    client = Client(CallbackAPIVersion.VERSION2)
+    if parts.username:
+        password = unquote(parts.password) if parts.password else os.environ.get("EDGESV_MQTT_PASSWORD")
+        client.username_pw_set(unquote(parts.username), password)
+    if parts.scheme == "mqtts":
+        client.tls_set()
+    return client, parts.hostname or "127.0.0.1", port
+
+
+def clear_retained(url: str, topics: Topics) -> None:
+    """Home Assistant then removes the entities."""
+    client, host, port = _client_for(url)
+    try:
+        client.connect(host, port)
+        client.loop_start()
+        for topic in (*map(topics.discovery, ENTITIES), topics.own("current"), topics.own("status")):
+            (receipt := client.publish(topic, qos=1, retain=True)).wait_for_publish(KEEPALIVE_SECONDS)
+            if not receipt.is_published():
+                raise RuntimeError("it did not answer, or refused the user")
+    except (OSError, RuntimeError) as error:
+        raise EdgeSVError(f"cannot clear the topics at the MQTT broker {host}:{port}: {error}") from error
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
 class Publisher:
     """Connects and reconnects in the background. No name is retained, or queued for later."""
 
-    def __init__(self, url: str, node: str) -> None:
-        try:
-            parts = urlsplit(url)
-            usual_port = PORTS[parts.scheme]
-            port = parts.port or usual_port
-        except (ValueError, KeyError) as error:
-            raise EdgeSVError("--mqtt takes an address like mqtt://user@host:1883 or mqtts://host") from error
-        self._node, self._root, self._status = node, f"edgesv/{node}", f"edgesv/{node}/status"
-        self._client = client = Client(CallbackAPIVersion.VERSION2)
-        if parts.username:
-            password = unquote(parts.password) if parts.password else os.environ.get("EDGESV_MQTT_PASSWORD")
-            client.username_pw_set(unquote(parts.username), password)
-        if parts.scheme == "mqtts":
-            client.tls_set()
+    def __init__(self, url: str, topics: Topics) -> None:
+        client, host, port = _client_for(url)
+        self._client, self._topics, self._status = client, topics, topics.own("status")
         client.will_set(self._status, "offline", retain=True)
         client.reconnect_delay_set(1, 10)
         client.on_socket_open = _send_at_once
         client.on_connect = self._announce
         client.on_connect_fail = lambda *_: logger.warning("cannot reach the MQTT broker; trying again")
-        client.connect_async(parts.hostname or "127.0.0.1", port, KEEPALIVE_SECONDS)
+        client.connect_async(host, port, KEEPALIVE_SECONDS)
         client.loop_start()
 
     @property
@@ -53,14 +87,14 @@ class Publisher:
         return self._client.is_connected()
 
     def publish(self, ruling: Ruling) -> None:
-        self._client.publish(f"{self._root}/speaker", json.dumps(dataclasses.asdict(ruling)))
+        self._client.publish(self._topics.own("speaker"), json.dumps(dataclasses.asdict(ruling)))
 
     async def set_current(self, state: dict[str, object]) -> bool:
         """Whether the broker has taken it, within ANSWER_SECONDS."""
         # An acknowledged message is sent again after a reconnection, when a name would be stale. So the name goes
         # unacknowledged, and an empty message behind it tells that the broker has come that far.
-        self._client.publish(f"{self._root}/current", json.dumps(state))
-        receipt = self._client.publish(f"{self._root}/sync", qos=1)
+        self._client.publish(self._topics.own("current"), json.dumps(state))
+        receipt = self._client.publish(self._topics.own("sync"), qos=1)
         try:
             await asyncio.to_thread(receipt.wait_for_publish, ANSWER_SECONDS)
             return receipt.is_published()
@@ -76,31 +110,31 @@ class Publisher:
         if reason.is_failure:
             logger.warning("the MQTT broker refused the connection: %s", reason)
             return
-        device = f"edgesv_{self._node}"
+        device = f"edgesv_{self._topics.node}"
         sensor = {
-            "state_topic": f"{self._root}/current",
+            "state_topic": self._topics.own("current"),
             "value_template": "{{ value_json.speaker }}",
-            "json_attributes_topic": f"{self._root}/current",
+            "json_attributes_topic": self._topics.own("current"),
             "expire_after": EXPIRE_SECONDS,
         }
         event = {
-            "state_topic": f"{self._root}/speaker",
+            "state_topic": self._topics.own("speaker"),
             "event_types": ["passed", "blocked"],
             "value_template": (
                 "{{ dict(value_json, event_type='passed' if value_json.passed else 'blocked') | to_json }}"
             ),
         }
-        for platform, name, own in (("sensor", "speaker", sensor), ("event", "request", event)):
+        for name, own in (("speaker", sensor), ("request", event)):
             entity = {
                 "name": name.title(),
                 "unique_id": f"{device}_{name}",
                 "icon": "mdi:account-voice",
                 "availability_topic": self._status,
-                "device": {"identifiers": [device], "name": f"edgesv {self._node}"},
+                "device": {"identifiers": [device], "name": f"edgesv {self._topics.node}"},
             }
-            client.publish(f"homeassistant/{platform}/{device}/{name}/config", json.dumps(entity | own), retain=True)
+            client.publish(self._topics.discovery(name), json.dumps(entity | own), retain=True)
         # First, or the sensor would come back with the name that it had when the proxy went away.
-        client.publish(f"{self._root}/current", json.dumps(NOBODY), retain=True)
+        client.publish(self._topics.own("current"), json.dumps(NOBODY), retain=True)
         client.publish(self._status, "online", retain=True)
 
 

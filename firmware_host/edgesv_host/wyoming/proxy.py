@@ -3,33 +3,37 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from wyoming.asr import Transcript
 from wyoming.error import Error
 from wyoming.event import Event
 
-from edgesv import Decision, EdgeSVError, Learner, Model, Result
+from edgesv import Decision, EdgeSVError, Learner, Model, Result, Voiceprint
 from edgesv.api.verification import Examination
 from edgesv.events import Reason
+from edgesv.voices.voiceprint import successor
 from edgesv_host.watching import VoiceWatcher
+from edgesv_host.wyoming.choices import Choices
+from edgesv_host.wyoming.clients import MAX_CLIENTS, Clients
 from edgesv_host.wyoming.enrolling import EnrollmentDesk, Heard, Satellite
 from edgesv_host.wyoming.history import Entry, History
 from edgesv_host.wyoming.link import Address, Link, LinkError
 from edgesv_host.wyoming.request import RATE, Request
 from edgesv_host.wyoming.rulings import Ruling
 from edgesv_host.wyoming.sensor import SpeakerSensor
-from edgesv_host.wyoming.strictness import Strictness
-from edgesv_host.wyoming.upstream import Transcription, describe, transcribe
+from edgesv_host.wyoming.upstream import SOUND_PREFERENCES, Transcription, describe, transcribe
 
-MAX_CLIENTS = 64
 IDLE_SECONDS = 300.0
 STALL_SECONDS = 15.0
 REQUEST_SECONDS = 240.0
 REQUEST_EVENTS = ("select-program", "transcribe", "audio-start", "audio-chunk", "audio-stop")
 logger = logging.getLogger("edgesv")
+# For each voice that was renamed its new name, and None for each that is gone.
+type Names = Mapping[str, str | None]
 
 
 @dataclass
@@ -37,9 +41,8 @@ class Proxy:
     upstream: Address
     model: Model
     watcher: VoiceWatcher
-    strictness: Strictness
+    choices: Choices
     on_ruling: Callable[[Ruling], None]
-    identify: bool = False
     tag: bool = False
     sensor: SpeakerSensor | None = None
     learner: Learner | None = None
@@ -47,46 +50,73 @@ class Proxy:
     desk: EnrollmentDesk = field(default_factory=EnrollmentDesk)
 
     def __post_init__(self) -> None:
-        self._clients = 0
-        self._refreshing = asyncio.Lock()
+        self.clients, self._refreshing = Clients(), asyncio.Lock()
+        self.voices = self.watcher.voices  # the watcher's own change on another thread
+        self.followers: list[Callable[[Names], None]] = [self.history.follow]  # all that holds a name or audio
+        self.satellites: list[str] = []  # that have spoken
         self.problem: str | None = None  # why the last request failed, if it did
 
     async def serve(self, address: Address, client: Link) -> None:
-        self._clients += 1
         try:
-            if self._clients > MAX_CLIENTS:
-                raise LinkError(f"more than {MAX_CLIENTS} clients at once")
-            while event := await client.read(IDLE_SECONDS):
-                if event.type in REQUEST_EVENTS:
-                    await self._serve_request(client, event, Satellite(client.peer, str(address)))
-                else:
-                    await self._serve_other(client, event)
+            with self.clients.admitted(client):
+                while event := await client.read(IDLE_SECONDS):
+                    if event.type in REQUEST_EVENTS:
+                        await self._serve_request(client, event, Satellite(client.peer, str(address)))
+                    else:
+                        await self._serve_other(client, event)
         except EdgeSVError as error:
             logger.warning("%s: %s", client.peer, error)
             with suppress(LinkError):
                 await client.write(Error(str(error), "edgesv").event())
-        finally:
-            self._clients -= 1
 
     async def refresh(self) -> None:
+        # Shielded, or a request that is cancelled would let a second reload start beside its own.
+        await asyncio.shield(self._refresh())
+
+    async def _refresh(self) -> None:
         async with self._refreshing:
             await asyncio.to_thread(self.watcher.refresh)
+            names, self.voices = _changed_names(self.voices, self.watcher.voices), self.watcher.voices
+            if names:
+                self.follow(names)
+
+    def follow(self, names: Names) -> None:
+        for follower in self.followers:
+            follower(names)
 
     async def _serve_other(self, client: Link, event: Event) -> None:
         if event.type == "describe":
-            await client.write(await describe(self.upstream))
+            await client.write(await self._describe())
         elif event.type == "ping":
             await client.write(Event("pong", event.data))
 
+    async def _describe(self) -> Event:
+        """The sound follows the recognizer's wishes only until someone is enrolled."""
+        sound = self.choices.sound
+        await self.refresh()
+        with self.clients.waiting():
+            info = await describe(self.upstream, sound.values if self.voices else {})
+        for program in info.data["asr"][:1]:
+            try:
+                await asyncio.to_thread(sound.update, {key: program.get(key, True) for key in SOUND_PREFERENCES})
+            except EdgeSVError as error:
+                logger.warning("%s", error)
+        return info
+
     async def _serve_request(self, client: Link, first: Event, satellite: Satellite) -> None:
-        enrollment = self.desk.claim(satellite)
+        enrollment, choices = self.desk.claim(satellite), self.choices
+        if str(satellite) not in self.satellites[-MAX_CLIENTS:]:
+            self.satellites = [*self.satellites[1 - MAX_CLIENTS :], str(satellite)]
         if self.sensor:
             self.sensor.clear()
         await self.refresh()
+        voices, identify = self.voices, choices.identify
+        examine = partial(Examination, voices, model=self.model, false_accept_rate=choices.strictness.rate)
         try:
-            with closing(Request(self._examine)) as request:
+            with closing(Request(examine)) as request:
                 result, transcript = await self._hear(client, first, request, whole=bool(enrollment))
                 samples = await request.samples(result.spans if result.others_spoke else ())
+                is_sure = not identify or (result.passed is not None and request.passes_at(choices.gate.rate))
         except EdgeSVError as error:
             self.problem = str(error)
             raise
@@ -95,11 +125,13 @@ class Proxy:
             await enrollment.take(Heard(str(satellite), text, samples))
             await client.write(Transcript("").event())
             return
-        result = await self._unless_forgotten(result)
-        ruling = Ruling.of(result, self.identify or result.passed is not None, str(satellite))
-        self.history.add(Entry(ruling, text, samples))
-        if self.learner and not result.others_spoke:
-            self.learner.hear(samples, RATE, speaker=result.passed)
+        await self.refresh()
+        result = _renamed(result, names := _changed_names(voices, self.voices))
+        ruling = Ruling.of(result, identify or result.passed is not None, str(satellite), is_sure)
+        if result.passed or None not in names.values():  # or it may be a forgotten person's
+            self.history.add(Entry(ruling, text, samples))
+            if self.learner and choices.learning.value == "on" and not result.others_spoke:
+                self.learner.hear(samples, RATE, speaker=result.passed)
         if self.sensor and ruling.passed:
             await self.sensor.show(ruling)
         self.on_ruling(ruling)
@@ -115,8 +147,10 @@ class Proxy:
                 raise LinkError(f"the request did not end within {REQUEST_SECONDS:.0f} s") from error
             result = await request.result()
             if whole or not result.others_spoke:
-                return dataclasses.replace(result, others_spoke=False), await live.transcript()
-        return result, await transcribe(self.upstream, live.settings, await request.samples(result.spans))
+                with self.clients.waiting():
+                    return dataclasses.replace(result, others_spoke=False), await live.transcript()
+        with self.clients.waiting():
+            return result, await transcribe(self.upstream, live.settings, await request.samples(result.spans))
 
     async def _forward(self, client: Link, event: Event | None, live: Transcription, request: Request) -> None:
         while event:
@@ -129,14 +163,21 @@ class Proxy:
             event = await client.read(STALL_SECONDS)
         raise LinkError("the client left in the middle of a request")
 
-    async def _unless_forgotten(self, result: Result) -> Result:
-        await self.refresh()
-        if result.passed is None or result.passed in (voice.name for voice in self.watcher.voices):
-            return result
-        return Result(Decision.REJECT, None, {}, result.speech_seconds, Reason.UNKNOWN_VOICE)
 
-    def _examine(self, sample_rate: int) -> Examination:
-        return Examination(self.watcher.voices, sample_rate, model=self.model, false_accept_rate=self.strictness.rate)
+def _changed_names(earlier: list[Voiceprint], voices: list[Voiceprint]) -> Names:
+    found = {} if earlier is voices else {voice.name: successor(voice, voices) for voice in earlier}
+    return {name: now.name if now else None for name, now in found.items() if not now or now.name != name}
+
+
+def _renamed(result: Result, names: Names) -> Result:
+    """As of now. If its voice is gone, it is a refusal."""
+    if result.nearest is None or result.nearest not in names:
+        return result
+    if (name := names[result.nearest]) is None:
+        return Result(Decision.REJECT, None, {}, result.speech_seconds, Reason.UNKNOWN_VOICE)
+    return dataclasses.replace(
+        result, nearest=name, speaker=result.speaker and name, scores={name: result.scores[result.nearest]}
+    )
 
 
 def _labelled(transcript: Event, speaker: str | None, tag: bool) -> Event:

@@ -63,6 +63,10 @@ class Request:
     async def result(self) -> Result:
         return await asyncio.wrap_future(self._worker.submit(self._judge))
 
+    def passes_at(self, false_accept_rate: float) -> bool:
+        """After its result, which has done the work."""
+        return self._examination is not None and self._examination.passes_at(false_accept_rate)
+
     async def samples(self, only: Sequence[tuple[float, float]] = ()) -> Array:
         """int16 at RATE: all of the audio, or `only` those stretches of it."""
         return await asyncio.wrap_future(self._worker.submit(self._cut, only))

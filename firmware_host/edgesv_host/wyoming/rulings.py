@@ -10,6 +10,7 @@ from edgesv import Result
 class Ruling:
     speaker: str | None
     passed: bool
+    sure: bool  # the name would have passed the gate
     satellite: str
     time: str  # ISO 8601, local
     reason: str | None
@@ -21,11 +22,12 @@ class Ruling:
     note: str | None  # what about the audio stood in the way
 
     @classmethod
-    def of(cls, result: Result, passed: bool, satellite: str) -> "Ruling":
+    def of(cls, result: Result, passed: bool, satellite: str, sure: bool = True) -> "Ruling":
         score = result.scores.get(result.nearest or "")
         return cls(
             speaker=result.passed,
             passed=passed,
+            sure=sure and result.passed is not None,
             satellite=satellite,
             time=datetime.now().astimezone().isoformat(timespec="seconds"),
             reason=result.reason,
@@ -42,6 +44,8 @@ class Ruling:
         if self.score is not None and self.threshold is not None:
             facts.append(f"nearest {self.nearest} scored {self.score:+.1f} and needed {self.threshold:+.1f}")
         facts.append(f"{self.speech_seconds:.1f} s of speech")
+        if self.speaker and not self.sure:
+            facts.append("not sure")
         if self.trimmed:
             facts.append("another voice left out")
         what = f"{'passed' if self.passed else 'blocked'} {self.speaker or '(unknown)'}"

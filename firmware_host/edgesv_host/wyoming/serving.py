@@ -26,7 +26,17 @@ async def serve(proxy: Proxy, addresses: list[Address], parts: Iterable[Abstract
             stack.callback(asyncio.create_task(proxy.sensor.run()).cancel)
         for address in addresses:
             click.echo(f"Listening on {address}, in front of {proxy.upstream}.", err=True)
+        if proxy.choices.identify:
+            click.echo("It only names the speaker, and blocks no one.", err=True)
+        stack.callback(asyncio.create_task(_follow_store(proxy)).cancel)
         stopping = asyncio.create_task(stopped.wait())
         while not stopping.done():
             heartbeat.beat()
             await asyncio.wait([stopping], timeout=HEARTBEAT_SECONDS)
+
+
+async def _follow_store(proxy: Proxy) -> None:
+    """So that a forgotten person's audio leaves memory, though no one speaks or looks."""
+    while True:
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+        await proxy.refresh()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
@@ -15,18 +15,21 @@ from edgesv_host.wyoming.request import RATE
 UPSTREAM = "the speech-to-text service"
 # Under the upstream's own name, choosing the wrong one of the two would silently remove the gate.
 NAME_PREFIX = "edgesv + "
+# Where both are false, satellites send another channel, which would not be the sound that the voices know.
+SOUND_PREFERENCES = ("prefers_auto_gain_enabled", "prefers_noise_reduction_enabled")
 DESCRIBE_SECONDS = 10.0
 TRANSCRIBE_SECONDS = 90.0
 CHUNK_SAMPLES = 1024
 logger = logging.getLogger("edgesv")
 
 
-async def describe(address: Address) -> Event:
+async def describe(address: Address, sound: Mapping[str, object]) -> Event:
+    """`sound` stands in for the upstream's own preferences."""
     with closing(await address.connect(UPSTREAM)) as upstream:
         await upstream.write(Event("describe"))
         info = await _wait_for(_next_of_type(upstream, "info"), DESCRIBE_SECONDS)
     # The transcript waits for the end of the audio, whatever the upstream can do.
-    changes = {"supports_transcript_streaming": False, "requires_external_vad": True}
+    changes = {"supports_transcript_streaming": False, "requires_external_vad": True, **sound}
     try:
         programs = [{**p, **changes, "name": NAME_PREFIX + p["name"]} for p in info.data.get("asr", [])]
     except (TypeError, KeyError) as error:

@@ -3,168 +3,169 @@
 import asyncio
 import dataclasses
 import hashlib
-import io
-import re
-import tempfile
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
-import soundfile
 from aiohttp import web
 
-from edgesv import AudioError, EdgeSVError, EnrollmentError, Store
+from edgesv import EdgeSVError, EnrollmentError, Store, Voiceprint
 from edgesv.arrays import Array
-from edgesv.voices.voiceprint import AUDIO_RATE
+from edgesv.voices.voiceprint import checked_name
+from edgesv_host.outlets import Outlet
 from edgesv_host.wyoming.history import KEPT_SECONDS, Entry
-from edgesv_host.wyoming.page.editing import Editor
+from edgesv_host.wyoming.page.editing import Editor, as_wav, recording_key
+from edgesv_host.wyoming.page.fields import Fields, NamedAudio
 from edgesv_host.wyoming.page.overview import overview
 from edgesv_host.wyoming.page.session import Session
 from edgesv_host.wyoming.proxy import Proxy
 
-MAX_UPLOAD_BYTES = 100_000_000
-
-
-class Fields:
-    """A request's JSON object, whose values are checked as they are read."""
-
-    def __init__(self, values: Any) -> None:
-        self._values = values if isinstance(values, dict) else {}
-
-    @classmethod
-    async def of(cls, request: web.Request) -> "Fields":
-        try:
-            return cls(await request.json())
-        except (ValueError, LookupError, RecursionError) as error:
-            raise EdgeSVError("the request is not JSON") from error
-
-    def get[T](self, key: str, kind: type[T], default: T | None = None) -> T:
-        if type(value := self._values.get(key, default)) is not kind:
-            raise EdgeSVError(f"'{key}' must be given, as {kind.__name__}")
-        return value
-
-    def recording(self) -> tuple[str, str]:
-        return self.get("name", str), self.get("id", str)
+LOCK_SECONDS = 10.0  # a proxy that is stopping waits for its edit
+type Answer = dict[str, Any] | web.Response | None
 
 
 class Api:
-    def __init__(self, proxy: Proxy, store: Store, uris: list[str]) -> None:
-        self._proxy, self._store, self._uris = proxy, store, uris
-        self._editor = Editor(store, proxy.model)
+    def __init__(self, proxy: Proxy, store: Store, logs: Sequence[Outlet]) -> None:
+        self._proxy, self._logs, self.store = proxy, logs, Store(store.path)
+        self.store.lock_seconds = LOCK_SECONDS
+        self._editor = Editor(self.store, proxy.model)
+        # Threads of their own, so that no amount of waiting here takes one from a voice command.
+        self._edits, self._reads = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._session: Session | None = None
+        proxy.followers.append(lambda names: self._session.follow(names) if self._session else None)
 
     def routes(self) -> list[web.RouteDef]:
         actions = (
-            *(self.set_strictness, self.rename, self.forget, self.upload, self.play_recording, self.remove_recording),
+            *(self.set_strictness, self.set_mode, self.set_learning, self.name_satellite),
+            *(self.rename, self.forget, self.unlearn, self.upload, self.play_recording, self.remove_recording),
             *(self.play_request, self.claim_request, self.clear_requests),
             *(self.start, self.resume, self.play_take, self.drop_take, self.save, self.cancel),
         )
         return [
-            web.get("/api/state", self.state),
-            web.get("/api/voices", self.voices),
-            *(web.post(f"/api/{action.__name__}", action) for action in actions),
+            *(web.get(f"/api/{view.__name__}", partial(self._answer, view)) for view in (self.state, self.voices)),
+            *(web.post(f"/api/{action.__name__}", partial(self._answer, action)) for action in actions),
         ]
 
-    async def state(self, _: web.Request) -> web.Response:
+    def close(self) -> None:
+        for threads in (self._edits, self._reads):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _answer(self, action: Callable[[web.Request], Awaitable[Answer]], request: web.Request) -> web.Response:
+        await self._proxy.refresh()  # a shell may have forgotten someone just now
+        answer = await action(request)
+        return answer if isinstance(answer, web.Response) else web.json_response(answer or {})
+
+    async def _edit[T](self, change: Callable[..., T], *arguments: object) -> T:
+        result = await asyncio.wrap_future(self._edits.submit(change, *arguments))
+        await self._proxy.refresh()
+        return result
+
+    async def _read[T](self, look: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.wrap_future(self._reads.submit(look, *arguments))
+
+    async def state(self, _: web.Request) -> Answer:
         """Quick, because the page polls it. `revision` changes whenever `voices` would."""
-        proxy, strictness = self._proxy, self._proxy.strictness
-        revision = repr((await asyncio.to_thread(self._store.revision), strictness.rate))
+        proxy, choices = self._proxy, self._proxy.choices
+        revision = repr((await asyncio.to_thread(self.store.revision), choices.strictness.rate))
         requests = [
-            {"id": key, "text": entry.text, "added_to": entry.added_to, **dataclasses.asdict(entry.ruling)}
+            {"id": key, "text": entry.text, "added_to": entry.added_to, "recording": entry.recording}
+            | dataclasses.asdict(entry.ruling)
             for key, entry in reversed(proxy.history.entries.items())
         ]
-        return web.json_response(
-            {
-                "revision": hashlib.sha256(revision.encode()).hexdigest(),
-                "identify": proxy.identify,
-                "problem": proxy.problem,
-                "uris": self._uris,
-                "strictness": {"level": strictness.level, "levels": strictness.levels},
-                "kept_minutes": KEPT_SECONDS // 60,
-                "requests": requests,
-                "session": self._session.state() if self._session and self._session.open else None,
-            }
+        unnamed = {key: f"Satellite {number}" for number, key in enumerate(proxy.satellites, start=1)}
+        return {
+            "revision": hashlib.sha256(revision.encode()).hexdigest(),
+            "identify": choices.identify,
+            "mode_fixed": choices.mode.is_fixed,
+            "learning": proxy.learner and {"value": choices.learning.value, "fixed": choices.learning.is_fixed},
+            "problem": self._problem(),
+            "satellites": unnamed | choices.satellite_names.values,
+            "strictness": {"level": choices.strictness.value, "levels": choices.strictness.levels},
+            "kept_minutes": KEPT_SECONDS // 60,
+            "requests": requests,
+            "session": self._session and self._session.state(),
+        }
+
+    def _problem(self) -> str | None:
+        if self._proxy.clients.are_held_up:
+            return "The speech-to-text service is not answering, so commands are waiting"
+        if self._proxy.problem:
+            return f"The last request failed: {self._proxy.problem}"
+        return next(
+            (f"Commands work, but the log is not being written: {log.problem}" for log in self._logs if log.problem),
+            None,
         )
 
-    async def voices(self, _: web.Request) -> web.Response:
-        found = await asyncio.to_thread(overview, self._store, self._proxy.watcher.model, self._proxy.strictness.rate)
-        return web.json_response(found)
+    async def voices(self, _: web.Request) -> Answer:
+        return await self._read(overview, self.store, self._proxy.watcher.model, self._proxy.choices.strictness.rate)
 
-    async def set_strictness(self, request: web.Request) -> web.Response:
-        await asyncio.to_thread(self._proxy.strictness.choose, (await Fields.of(request)).get("level", str))
-        return _done()
+    # Choices
+
+    async def set_strictness(self, request: web.Request) -> None:
+        await self._edit(self._proxy.choices.strictness.choose, (await Fields.of(request)).get("level", str))
+
+    async def set_mode(self, request: web.Request) -> None:
+        await self._edit(self._proxy.choices.mode.choose, (await Fields.of(request)).get("value", str))
+
+    async def set_learning(self, request: web.Request) -> None:
+        await self._edit(self._proxy.choices.learning.choose, (await Fields.of(request)).get("value", str))
+
+    async def name_satellite(self, request: web.Request) -> None:
+        fields, names = await Fields.of(request), self._proxy.choices.satellite_names
+        if (key := fields.get("id", str)) not in (*self._proxy.satellites, *names.values):
+            raise EdgeSVError("no such satellite has spoken")
+        await self._edit(names.update, {key: checked_name(fields.get("name", str))})
 
     # Voices
 
-    async def rename(self, request: web.Request) -> web.Response:
+    async def rename(self, request: web.Request) -> None:
         fields = await Fields.of(request)
-        name, new_name = fields.get("name", str), fields.get("new_name", str)
-        await asyncio.to_thread(self._store.rename, name, new_name)
-        self._proxy.history.rename(name, new_name)
-        return _done()
+        await self._edit(self._editor.rename, fields.get("name", str), fields.get("new_name", str))
 
-    async def forget(self, request: web.Request) -> web.Response:
-        name = (await Fields.of(request)).get("name", str)
-        await asyncio.to_thread(self._store.forget, name)
-        self._proxy.history.forget(name)
-        return _done()
+    async def forget(self, request: web.Request) -> None:
+        await self._edit(self._editor.forget, name := (await Fields.of(request)).get("name", str))
+        if all(voice.name != name for voice in self._proxy.voices):
+            self._proxy.follow({name: None})  # the proxy never had a voice that it could not use
 
-    async def upload(self, request: web.Request) -> web.Response:
-        """A form with `name`, any number of `file`, and `add` and `force` where they hold."""
-        try:
-            form = await request.clone(client_max_size=MAX_UPLOAD_BYTES).post()
-        except web.HTTPRequestEntityTooLarge as error:
-            raise AudioError(f"an upload may have at most {MAX_UPLOAD_BYTES // 10**6} MB") from error
-        except (ValueError, LookupError) as error:
-            raise EdgeSVError("the upload is malformed") from error
-        files = [field for field in form.getall("file", []) if isinstance(field, web.FileField)]
-        name = Fields(dict(form)).get("name", str)
-        await asyncio.to_thread(self._enroll_files, name, files, "add" in form, "force" in form)
-        return _done()
+    async def unlearn(self, request: web.Request) -> None:
+        await self._edit(self._editor.unlearn, (await Fields.of(request)).get("name", str))
 
-    def _enroll_files(self, name: str, files: list[web.FileField], add: bool, force: bool) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            paths = {}
-            for number, upload in enumerate(files):
-                suffix = re.search(r"\.[A-Za-z0-9]{1,5}\Z|\Z", upload.filename)
-                path = Path(folder, f"{number}-upload{suffix[0] if suffix else ''}")
-                with upload.file as content:
-                    path.write_bytes(content.read())
-                paths[path] = upload.filename
-            try:
-                self._editor.enroll(name, list(paths), add, force)
-            except EdgeSVError as error:
-                for path, known_as in paths.items():
-                    error.args = (str(error).replace(str(path), known_as),)
-                raise
+    async def upload(self, request: web.Request) -> Answer:
+        fields, files = await Fields.of_form(request)
+        target = await self._read(self._editor.destination, name := fields.get("name", str), fields.flag("add"))
+        return await self._store_speech(name, target, files, fields)
 
-    async def play_recording(self, request: web.Request) -> web.Response:
-        return _sound(await asyncio.to_thread(self._editor.recording, *(await Fields.of(request)).recording()))
+    async def _store_speech(self, name: str, target: Voiceprint | None, clips: list[NamedAudio], fields: Fields) -> Any:
+        if target:
+            return await self._edit(self._editor.extend, target, clips, fields.flag("force"))
+        return await self._edit(self._editor.enroll, name, clips, fields.flag("force"), fields.flag("distinct"))
 
-    async def remove_recording(self, request: web.Request) -> web.Response:
-        await asyncio.to_thread(self._editor.remove_recording, *(await Fields.of(request)).recording())
-        return _done()
+    async def play_recording(self, request: web.Request) -> Answer:
+        return _sound(await self._read(self._editor.recording, *(await Fields.of(request)).recording()))
+
+    async def remove_recording(self, request: web.Request) -> None:
+        await self._edit(self._editor.remove_recording, *(await Fields.of(request)).recording())
 
     # The last requests
 
-    async def play_request(self, request: web.Request) -> web.Response:
+    async def play_request(self, request: web.Request) -> Answer:
         return _sound(self._entry(await Fields.of(request)).samples)
 
-    async def claim_request(self, request: web.Request) -> web.Response:
+    async def claim_request(self, request: web.Request) -> Answer:
         fields = await Fields.of(request)
-        entry, name, force = self._entry(fields), fields.get("name", str), fields.get("force", bool, False)
-        if entry.added_to:
-            raise EnrollmentError(f"that request was already added to '{entry.added_to}'")
-        entry.added_to = name
-        try:
-            await asyncio.to_thread(self._editor.enroll, name, [entry.samples], True, force)
-        except Exception:
-            entry.added_to = None
-            raise
-        return _done()
+        return await self._edit(self._claim, self._entry(fields), fields.get("name", str), fields.flag("force"))
 
-    async def clear_requests(self, _: web.Request) -> web.Response:
+    def _claim(self, entry: Entry, name: str, force: bool) -> Answer:
+        """Edits take turns, so no request can go to two voices."""
+        if entry.added_to and entry.recording in {*map(recording_key, self._editor.voice(entry.added_to).clips)}:
+            raise EnrollmentError(f"that request was already added to '{entry.added_to}'")
+        answer = self._editor.extend(self._editor.voice(name), [as_wav(entry.samples, "this command")], force)
+        entry.added_to, entry.recording = answer["name"], answer["recording"]
+        return answer
+
+    async def clear_requests(self, _: web.Request) -> None:
         self._proxy.history.entries.clear()
-        return _done()
 
     def _entry(self, fields: Fields) -> Entry:
         if entry := self._proxy.history.entries.get(fields.get("id", str)):
@@ -173,51 +174,48 @@ class Api:
 
     # Enrolling through a satellite
 
-    async def start(self, request: web.Request) -> web.Response:
+    async def start(self, request: web.Request) -> None:
         fields = await Fields.of(request)
-        name, add, satellite = fields.get("name", str), fields.get("add", bool, False), fields.get("satellite", str, "")
-        await asyncio.to_thread(self._editor.check, name, add)
-        if self._session and self._session.open:
+        target = await self._read(self._editor.destination, name := fields.get("name", str), fields.flag("add"))
+        if self._session and not self._session.ended:
             raise EnrollmentError("another enrollment is in progress")
-        self._session = Session(self._proxy.desk, self._proxy.model, name, add, satellite or None)
-        return _done()
+        satellite = fields.get("satellite", str, "") or None
+        self._session = Session(self._proxy.desk, self._proxy.model, name, target, satellite)
 
-    async def resume(self, _: web.Request) -> web.Response:
+    async def resume(self, _: web.Request) -> None:
         self._open_session().listen()
-        return _done()
 
-    async def play_take(self, request: web.Request) -> web.Response:
+    async def play_take(self, request: web.Request) -> Answer:
         if take := self._open_session().takes.get((await Fields.of(request)).get("id", str)):
             return _sound(take.heard.samples)
         raise EdgeSVError("that sentence is no longer kept")
 
-    async def drop_take(self, request: web.Request) -> web.Response:
+    async def drop_take(self, request: web.Request) -> None:
         self._open_session().takes.pop((await Fields.of(request)).get("id", str), None)
-        return _done()
 
-    async def save(self, request: web.Request) -> web.Response:
-        """Only the takes in `ids`, so that one which came after the user had looked is not saved unseen."""
+    async def save(self, request: web.Request) -> Answer:
+        """Only the takes in `ids`, so that one which came after the user had looked is not saved unseen.
+
+        With `add`, they go to the voice of that `name` instead.
+        """
         fields, session = await Fields.of(request), self._open_session()
-        clips = [take.heard.samples for key, take in session.takes.items() if key in fields.get("ids", list)]
-        await asyncio.to_thread(self._editor.enroll, session.name, clips, session.add, fields.get("force", bool, False))
-        session.close()
-        return _done()
+        target, ids = session.target, fields.get("ids", list)
+        clips = [as_wav(take.heard.samples, take.label) for key, take in session.takes.items() if key in ids]
+        if fields.flag("add"):
+            target = await self._read(self._editor.destination, fields.get("name", str), True)
+        answer = await self._store_speech(session.name, target, clips, fields)
+        session.close("saved")
+        return answer
 
-    async def cancel(self, _: web.Request) -> web.Response:
+    async def cancel(self, _: web.Request) -> None:
         if self._session:
-            self._session.close()
-        return _done()
+            self._session.close("cancelled")
 
     def _open_session(self) -> Session:
-        if self._session and self._session.open:
+        if self._session and not self._session.ended:
             return self._session
         raise EnrollmentError("that enrollment has ended, and nothing of it is kept")
 
 
-def _done() -> web.Response:
-    return web.json_response({})
-
-
 def _sound(samples: Array) -> web.Response:
-    soundfile.write(file := io.BytesIO(), samples, AUDIO_RATE, format="WAV")
-    return web.Response(body=file.getvalue(), content_type="audio/wav")
+    return web.Response(body=as_wav(samples).getvalue(), content_type="audio/wav")

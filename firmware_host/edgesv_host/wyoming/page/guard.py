@@ -7,7 +7,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from edgesv_host.wyoming.private import write_private
+from edgesv_host.wyoming.choices import write_line
 
 TOKEN_FILE = ".page-token"
 MIN_TOKEN_LENGTH = 16
@@ -31,7 +31,7 @@ def stored_token(store: Path) -> str:
     file = store / TOKEN_FILE
     token = file.read_text(errors="replace").strip() if file.exists() else ""
     if len(token) < MIN_TOKEN_LENGTH or not token.isascii():
-        write_private(file, token := secrets.token_urlsafe(24))
+        write_line(file, token := secrets.token_urlsafe(24))
     return token
 
 
@@ -59,5 +59,5 @@ async def add_headers(_request: web.Request, response: web.StreamResponse) -> No
     response.headers.update(HEADERS)
 
 
-def refusal(status: int, cause: str) -> web.Response:
-    return web.json_response({"error": cause}, status=status)
+def refusal(status: int, cause: str, **facts: object) -> web.Response:
+    return web.json_response({"error": cause, **facts}, status=status)

@@ -1,5 +1,6 @@
 """The voices as the page shows them: how good each is, and how well they are told apart. Slow; call off the loop."""
 
+import re
 from itertools import combinations
 from typing import Any
 
@@ -26,7 +27,7 @@ def overview(store: Store, model: Model, false_accept_rate: float) -> dict[str, 
             fitted = fit_to_model(voice, model)
             quality = assess(fitted, model)
         except EdgeSVError as error:
-            grade, advice = "unusable", [f"It cannot be used: {error}."]
+            grade, advice = "unusable", [f"It cannot be used: {for_the_page(error, store)}."]
         else:
             grade, advice = str(quality.grade), quality.advice
             usable.append(fitted.without_audio())
@@ -37,13 +38,22 @@ def overview(store: Store, model: Model, false_accept_rate: float) -> dict[str, 
                 "grade": grade,
                 "advice": advice,
                 "recordings": [{"id": recording_key(clip), "seconds": len(clip) / AUDIO_RATE} for clip in voice.clips],
+                "learned": [
+                    {"id": next(map(recording_key, lesson.clips), None), "seconds": lesson.speech_seconds, "time": time}
+                    for lesson, time in voice.learned
+                ],
             }
         )
     return {
         "voices": sorted(cards, key=lambda card: str(card["name"]).casefold()),
         "pairs": closest_pairs(usable, model, false_accept_rate),
-        "problems": list(map(str, problems)),
+        "problems": [for_the_page(problem, store) for problem in problems],
     }
+
+
+def for_the_page(error: Exception, store: Store) -> str:
+    """Without the server's paths, and the ways out that only a shell has."""
+    return re.sub(rf"{re.escape(str(store.path))}(/|: )|(, or|\. Name it by) [^.]*--.*", "", str(error))
 
 
 def closest_pairs(voices: list[Voiceprint], model: Model, false_accept_rate: float) -> list[dict[str, Any]]:

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import click
 from aiohttp import web
+from aiohttp.typedefs import Middleware
 
-from edgesv import DoubtfulVoiceError, EdgeSVError
+from edgesv import DoubtfulVoiceError, EdgeSVError, Store
 from edgesv_host.wyoming.link import Address
 from edgesv_host.wyoming.page.api import Api
+from edgesv_host.wyoming.page.editing import AlreadyEnrolledError
 from edgesv_host.wyoming.page.guard import TOKEN_FILE, add_headers, guard, refusal, stored_token
+from edgesv_host.wyoming.page.overview import for_the_page
 
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 SHUTDOWN_SECONDS = 0.5
@@ -31,7 +34,7 @@ async def page(api: Api, address: Address, store: Path, ingress: bool, optional:
             runner = web.AppRunner(_application(api, token), access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
             await runner.setup()
             await web.TCPSite(runner, address.host, address.port).start()
-        except OSError as error:
+        except (OSError, EdgeSVError) as error:
             if not optional:
                 raise
             logger.warning("no page: %s; --page chooses another address", error)
@@ -39,12 +42,13 @@ async def page(api: Api, address: Address, store: Path, ingress: bool, optional:
             click.echo(_invitation(address, token, store), err=True)
         yield
     finally:
+        api.close()
         if runner:
             await runner.cleanup()
 
 
 def _application(api: Api, token: str | None) -> web.Application:
-    application = web.Application(middlewares=[guard(token), _explain])
+    application = web.Application(middlewares=[guard(token), _explaining(api.store)])
     application.on_response_prepare.append(add_headers)
     application.add_routes(api.routes())
     for file in (files(__package__) / "static").iterdir():
@@ -58,18 +62,25 @@ async def _static(content: bytes, kind: str, _: web.Request) -> web.Response:
     return web.Response(body=content, content_type=kind, charset="utf-8")
 
 
-@web.middleware
-async def _explain(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except DoubtfulVoiceError as error:
-        return refusal(409, str(error))
-    except EdgeSVError as error:
-        return refusal(400, str(error))
-    except OSError as error:
-        return refusal(500, error.strerror or str(error))
+def _explaining(store: Store) -> Middleware:
+    """409 stands for a question."""
+
+    @web.middleware
+    async def explain(
+        request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except AlreadyEnrolledError as error:
+            return refusal(409, str(error), resembles=error.name)
+        except DoubtfulVoiceError as error:
+            return refusal(409, str(error))
+        except EdgeSVError as error:
+            return refusal(400, for_the_page(error, store))
+        except OSError as error:
+            return refusal(500, error.strerror or str(error))
+
+    return explain
 
 
 def _invitation(address: Address, token: str | None, store: Path) -> str:

@@ -1,17 +1,12 @@
 // Polls the proxy, and redraws only what has changed.
 
-import { beginEnrollment, sessionCard } from "./enrolling.js";
+import { learningSwitch, levelChoices, modeChoices, satelliteList, showChoices } from "./choices.js";
+import { activeCard, beginEnrollment, followEnrollment } from "./enrolling.js";
 import { $, call, change, h, sentence, token } from "./parts.js";
 import { requestCard } from "./requests.js";
 import { pairList, voiceCard } from "./voices.js";
 
 const POLL_MS = 1000;
-const LEVELS = {
-  strict: ["Strict", "The family has to repeat itself more often."],
-  balanced: ["Balanced", "Suits most homes."],
-  relaxed: ["Relaxed", "The family is missed less often."],
-  fixed: ["Fixed", "Set with --false-accept-rate."],
-};
 const drawn = new Map();
 let state, store, latest = 0;
 
@@ -22,34 +17,39 @@ function draw(id, data, build) {
   $(id).replaceChildren(...[build()].flat().filter(Boolean));
 }
 
-function levelChoice([level, rate]) {
-  const [title, remark] = LEVELS[level];
-  const odds = rate >= 0.25 ? `${Math.round(rate * 10)} in 10` : `1 in ${Math.round(1 / rate)}`;
-  const effect = `About ${odds} of a guest's commands ${state.identify ? "may get a name" : "may get through"}.`;
-  const onchange = () => change("set_strictness", { level }).then(() => drawn.delete("strictness"));
-  const input = h("input", { type: "radio", name: "level", checked: level === state.strictness.level, onchange });
-  return h("label.choice", input, h("span", h("strong", title), h("span.quiet", `${effect} ${remark}`)));
+/** A request whose recording was removed from the voice again is free. */
+function withAddition(request) {
+  const voice = store?.voices.find(({ name }) => name === request.added_to);
+  return voice?.recordings.some(({ id }) => id === request.recording) ? request : { ...request, added_to: null };
 }
 
 function drawAll() {
-  const { requests, session, uris } = state;
+  const { satellites, identify, learning, strictness } = state;
+  const requests = state.requests.map(withAddition);
   const names = store ? store.voices.filter((voice) => voice.recordings.length).map((voice) => voice.name) : [];
-  $("mode").textContent = state.identify ? "Everyone gets through; known voices are named." : "Only enrolled voices get through.";
+  $("mode").textContent = identify ? "Everyone gets through; known voices are named." : "Only enrolled voices get through.";
   $("kept").textContent = `Kept with their sound for ${state.kept_minutes} minutes, in memory only.`;
   $("clear").hidden = !requests.length;
-  $("session").hidden = !session;
-  draw("session", session, () => session && sessionCard(session));
-  draw("requests", [requests, names], () =>
+  const [active, build] = activeCard({ ...state, requests }, names);
+  $("session").hidden = !active;
+  draw("session", active, build);
+  draw("requests", [requests, names, satellites], () =>
     requests.length
-      ? requests.map((request) => requestCard(request, names, uris.length > 1))
+      ? requests.map((request) => requestCard(request, names, satellites))
       : h("p.card.quiet", "None lately. If you have just spoken, check that the assistant's speech-to-text is the one named edgesv."),
   );
-  draw("strictness", state.strictness, () => Object.entries(state.strictness.levels).map(levelChoice));
+  draw("modes", state.mode_fixed, () => modeChoices(state.mode_fixed));
+  draw("strictness", [strictness.levels, identify], () => levelChoices(strictness.levels, identify));
+  $("learning-section").hidden = !learning;
+  draw("learning", [learning?.fixed], () => learning && learningSwitch(learning.fixed));
+  showChoices(state);
+  $("satellites-section").hidden = !Object.keys(satellites).length;
+  draw("satellites", satellites, () => satelliteList(satellites));
   if (!store) return;
   const empty = `No one is enrolled yet, so no one ${state.identify ? "is named" : "gets through"}.`;
   draw("voices", [store.voices, store.problems], () => [
     ...store.problems.map((problem) => h("p.card.warning", problem)),
-    ...store.voices.map((voice) => voiceCard(voice, uris)),
+    ...store.voices.map((voice) => voiceCard(voice)),
     !store.voices.length && h("p.card.quiet", empty),
   ]);
   $("pairs-section").hidden = !store.pairs.length;
@@ -69,7 +69,8 @@ async function refresh() {
     const fresh = await (await call("state")).json();
     if (turn !== latest) return;
     state = fresh;
-    show(state.problem && `The last request failed. ${sentence(state.problem)}`);
+    show(state.problem && sentence(state.problem));
+    followEnrollment(state);
     drawAll();
     if (store?.revision === fresh.revision) return;
     const voices = await (await call("voices")).json();
@@ -99,7 +100,7 @@ $("sign-in").onsubmit = async (event) => {
   $("sign-in-error").textContent = $("sign-in").hidden ? "" : "That is not the token.";
 };
 $("clear").onclick = () => change("clear_requests");
-$("new-voice").onclick = () => beginEnrollment(state.uris);
+$("new-voice").onclick = () => beginEnrollment();
 document.addEventListener("changed", refresh);
 addEventListener("hashchange", takeTokenFromLink);
 takeTokenFromLink();

@@ -17,9 +17,9 @@ export const button = (label, onclick, kind = "") => h(`button${kind}`, { type: 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
 export class Refusal extends Error {
-  constructor(message, status) {
+  constructor(message, status, resembles) {
     super(sentence(message));
-    this.status = status;
+    Object.assign(this, { status, resembles });
   }
 }
 
@@ -37,7 +37,7 @@ export async function call(path, body) {
   });
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({ error: `the answer was ${response.status}` }));
-  throw new Refusal(answer.error, response.status);
+  throw new Refusal(answer.error, response.status, answer.resembles);
 }
 
 let noticeTimer;
@@ -49,26 +49,33 @@ export function notify(text) {
 
 /**
  * A dialog whose choices are [label, action, kind]. It stays open, with the cause, when an action fails or gives false.
- * Resolves to whether an action went through.
+ * Resolves to whether an action went through. While one runs, it shows that and cannot be dismissed.
  */
 export function ask(title, content, choices, dismiss = "Cancel") {
   const error = h("p.poor-text", { role: "alert" });
   const buttons = choices.map(([label, , kind = ".primary"]) => h(`button${kind}`, label));
   const fields = h("fieldset", content, error, h("div.actions", buttons, button(dismiss, () => dialog.close())));
-  const form = h("form", h("h2", title), fields);
+  const working = h("div", { hidden: true, role: "status" }, h("progress"), h("p.quiet", "Working. This can take a while."));
+  const form = h("form", h("h2", title), fields, working);
   const dialog = h("dialog", { ariaLabel: title }, form);
+  const setBusy = (busy) => {
+    [fields.disabled, working.hidden] = [busy, !busy];
+    dialog.setAttribute("closedby", busy ? "none" : "closerequest");
+  };
+  dialog.oncancel = (event) => fields.disabled && event.preventDefault();
   form.onsubmit = async (event) => {
     event.preventDefault();
     const values = new FormData(form);
     error.textContent = "";
-    fields.disabled = true;
+    setBusy(true);
     try {
       if ((await choices[buttons.indexOf(event.submitter)][1](values)) !== false) dialog.close("done");
     } catch (failure) {
       if (dialog.open) error.textContent = failure.message;
       else tell(failure);
     }
-    fields.disabled = false;
+    setBusy(false);
+    event.submitter.focus();
     document.dispatchEvent(new Event("changed"));
   };
   document.body.append(dialog);
@@ -81,23 +88,14 @@ export function ask(title, content, choices, dismiss = "Cancel") {
   );
 }
 
-const tell = (failure) => ask("That did not work", h("p", failure.message), [], "Close");
+export const inform = (title, lines) => ask(title, lines.map((line) => h("p", sentence(line))), [], "Close");
+
+const tell = (failure) => inform("That did not work", [failure.message]);
 
 /** For a change that needs no dialog of its own. */
 export async function change(path, body = {}) {
   await call(path, body).catch(tell);
   document.dispatchEvent(new Event("changed"));
-}
-
-/** Runs add(force), and turns the proxy's doubt about the voice into a question. Gives whether it was added. */
-export async function addWithDoubt(name, add) {
-  try {
-    await add(false);
-    return true;
-  } catch (failure) {
-    if (failure.status !== 409) throw failure;
-    return ask(`Is this really ${name}?`, h("p", failure.message), [["Yes, add it", () => add(true), ".danger"]], "No");
-  }
 }
 
 const player = new Audio();

@@ -7,6 +7,14 @@ const GRADES = { good: "Good", fair: "Fair", poor: "Poor", unusable: "Unusable" 
 const APART = { good: "Clearly apart", fair: "Close", poor: "Too alike" };
 const unfolded = new Set();
 
+const counted = (items, noun) => `${items.length} ${noun}${items.length === 1 ? "" : "s"}`;
+
+/** It stays open when its card is drawn again. */
+function fold(key, title, content) {
+  const ontoggle = ({ target }) => (target.open ? unfolded.add(key) : unfolded.delete(key));
+  return h("details", { open: unfolded.has(key), ontoggle }, h("summary", title), content);
+}
+
 function rename({ name }) {
   const field = h("label", "Name", h("input", { name: "name", value: name, required: true, maxLength: 200 }));
   const note = h("p.quiet", "Automations that use the old name will need the new one.");
@@ -32,20 +40,32 @@ function recordings({ name, recordings: all }) {
     const actions = h("div.actions", playButton("play_recording", which), all.length > 1 && button("Remove", remove));
     return h("li.row", `${index + 1}: ${seconds.toFixed(1)} s`, actions);
   });
-  const ontoggle = ({ target }) => (target.open ? unfolded.add(name) : unfolded.delete(name));
-  const summary = h("summary", all.length === 1 ? "1 recording" : `${all.length} recordings`);
-  return h("details", { open: unfolded.has(name), ontoggle }, summary, h("ul", rows));
+  return fold(`recordings of ${name}`, counted(all, "recording"), h("ul", rows));
 }
 
-export function voiceCard(voice, uris) {
+function lessons({ name, learned }) {
+  if (!learned.length) return null;
+  const rows = learned.map(({ id, seconds, time }) => {
+    const when = new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    return h("li.row", `${when}: ${seconds.toFixed(1)} s`, id && h("div.actions", playButton("play_recording", { name, id })));
+  });
+  const undo = () =>
+    ask(`Undo what ${name} has learned?`, h("p", "These commands and their audio are deleted. The enrollment stays."), [
+      ["Undo", () => call("unlearn", { name }), ".danger"],
+    ]);
+  return fold(`lessons of ${name}`, `Learned from ${counted(learned, "command")}`, [h("ul", rows), button("Undo learning", undo)]);
+}
+
+export function voiceCard(voice) {
   return h(
     "article.card",
     h("div.row", h("h3", voice.name), h(`span.badge.${voice.grade}`, GRADES[voice.grade])),
     h("p.quiet", [`${voice.speech_seconds.toFixed(0)} s of speech.`, ...voice.advice].join(" ")),
     recordings(voice),
+    lessons(voice),
     h(
       "div.actions",
-      voice.recordings.length > 0 && button("Add speech", () => beginEnrollment(uris, voice.name)),
+      voice.recordings.length > 0 && button("Add speech", () => beginEnrollment(voice.name)),
       button("Rename", () => rename(voice)),
       button("Forget", () => forget(voice)),
     ),

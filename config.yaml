@@ -1,8 +1,9 @@
 name: edgesv
-version: "0.1.0"
+version: "0.3.0"
 slug: edgesv
 description: Lets only your household's voices through to Assist, and says who spoke
 arch: [aarch64, amd64]
+watchdog: "http://[HOST]:[PORT:8098]/"
 ingress: true
 ingress_port: 8099
 ingress_stream: true
@@ -23,8 +24,12 @@ options:
   identify: false
   tag: false
   confirm: campplus
+  mqtt: true
+  mqtt_prefix: homeassistant
 schema:
   upstream: match(^tcp://.+:\d+$)
   identify: bool
   tag: bool
   confirm: str(1,)
+  mqtt: bool
+  mqtt_prefix: match(^[\w-]+(/[\w-]+)*$)
