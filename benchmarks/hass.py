@@ -3,12 +3,15 @@
 import asyncio
 import itertools
 import json
+import shutil
 import subprocess
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import aiohttp
 
+HERE = Path(__file__).parent
 URL = "http://127.0.0.1:8123"
 BROKER_PORT = 1883
 WAIT_SECONDS = 300
@@ -40,7 +43,11 @@ class HomeAssistant:
     async def started(cls, python, folder, automations, session):
         folder.mkdir()
         # JSON is YAML.
-        (folder / "configuration.yaml").write_text(json.dumps({"assist_pipeline": {}, "automation": automations}))
+        (folder / "configuration.yaml").write_text(
+            json.dumps({"assist_pipeline": {}, "standin": {}, "automation": automations})
+        )
+        shutil.copytree(HERE / "standin", folder / "custom_components" / "standin")
+        shutil.copytree(HERE.parent / "firmware_host" / "blueprints", folder / "blueprints" / "automation" / "edgesv")
         command = [python, "-I", "-m", "homeassistant", "--config", folder, "--skip-pip"]
         with (folder / "output").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
             try:
@@ -60,6 +67,7 @@ class HomeAssistant:
     async def add_integrations(self, wyoming_port):
         """Returns the title of the Wyoming entry, whose speech-to-text becomes that of a new assistant."""
         await self._add("mqtt", broker="127.0.0.1", port=BROKER_PORT)
+        await self._add("standin")
         title = await self._add("wyoming", host="127.0.0.1", port=wyoming_port)
         (engine,) = (await self._call("stt/engine/list"))["providers"]
         pipeline = await self._call(
@@ -67,11 +75,17 @@ class HomeAssistant:
             name="edgesv",
             conversation_engine="conversation.home_assistant",
             stt_engine=engine["engine_id"],
-            **dict.fromkeys(("language", "conversation_language", "stt_language"), "en"),
-            **dict.fromkeys(("tts_engine", "tts_language", "tts_voice", "wake_word_entity", "wake_word_id")),
+            tts_engine="standin",
+            **dict.fromkeys(("language", "conversation_language", "stt_language", "tts_language"), "en"),
+            **dict.fromkeys(("tts_voice", "wake_word_entity", "wake_word_id")),
         )
         self._pipeline = pipeline["id"]
+        await self._call("assist_pipeline/pipeline/set_preferred", pipeline_id=self._pipeline)
         return title
+
+    async def say(self, path):
+        """To the stand-in satellite."""
+        await self._call("call_service", domain="standin", service="say", service_data={"path": str(path)})
 
     async def assist(self, samples):
         """The assistant's reply to int16 audio, or None if it was given no text. The audio is sent all at once."""
@@ -93,7 +107,7 @@ class HomeAssistant:
 
     async def noted(self):
         """What automations have noted since the last call."""
-        await asyncio.sleep(2)
+        await asyncio.sleep(3)
         return Counter(self._noted.get_nowait()["event"]["data"]["what"] for _ in range(self._noted.qsize()))
 
     async def wait_for(self, entity, state):
@@ -120,7 +134,7 @@ class HomeAssistant:
     async def _add(self, integration, **answers):
         form = await self._post("/api/config/config_entries/flow", json={"handler": integration})
         # Newer forms have sections, which must be sent even when they are left as they are.
-        for field in form["data_schema"]:
+        for field in form["data_schema"] or ():
             if field.get("type") == "expandable":
                 answers[field["name"]] = {
                     inner["name"]: inner.get("default", "off" if "select" in inner["selector"] else False)
