@@ -69,6 +69,7 @@ BLUEPRINTS = {
     "answer_by_name": {"sentences": ["who am I"]},
     "sure_speaker": {
         "sentences": ["open up"],
+        "satellites": [SATELLITE],
         "refusal": "no",
         "actions": [{"set_conversation_response": "yes {{ speaker }}"}],
     },

@@ -9,30 +9,35 @@ from pipecat.frames.frames import BotStartedSpeakingFrame, BotStoppedSpeakingFra
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 
 from edgesv.api.frames import FrameGate, Passed
-from edgesv.api.verifier import Verifier
 from edgesv.voices.voiceprint import Voiceprint
+
+
+@dataclasses.dataclass
+class _Participant:
+    frames: FrameGate
+    pattern: InputAudioRawFrame
+    voices: list[Voiceprint] | None = None  # that its gate has
 
 
 class SpeakerGate(FrameProcessor):
     """Put it right after the transport's input, so that a stranger cannot interrupt the agent.
 
-    `options` are a Gate's. The handler of "on_voice_event" gets each Event but the scores, ahead of its audio.
+    `options` are a FrameGate's. The handler of "on_voice_event" gets each Event but the scores, ahead of its audio.
     """
 
     def __init__(self, voices: Iterable[Voiceprint], *, mute_while_speaking: bool = False, **options: Any) -> None:
         super().__init__()
         self._voices, self._options, self._mutes = list(voices), options, mute_while_speaking
         # Now, because in a running pipeline an error would only be logged.
-        Verifier(self._voices, **options)
-        # A transport may interleave several participants. Each has a gate, and its latest frame as a pattern.
-        self._gates: dict[tuple[object, ...], tuple[FrameGate, InputAudioRawFrame]] = {}
+        FrameGate(self._voices, 16000, **options)
+        # A transport may interleave several participants.
+        self._gates: dict[tuple[object, ...], _Participant] = {}
         self._bot_speaks, self._turn = False, asyncio.Lock()
         self._register_event_handler("on_voice_event", sync=True)
 
     def set_voices(self, voices: Iterable[Voiceprint]) -> None:
+        """From the next frame on."""
         self._voices = list(voices)
-        for gate, _ in self._gates.values():
-            gate.gate.set_voices(self._voices)
 
     async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:
         await super().process_frame(frame, direction)
@@ -44,17 +49,23 @@ class SpeakerGate(FrameProcessor):
             self._bot_speaks = isinstance(frame, BotStartedSpeakingFrame)
         elif isinstance(frame, EndFrame):
             async with self._turn:
-                for gate, latest in self._gates.values():
-                    await self._hand_on(await asyncio.to_thread(gate.flush), latest, direction)
+                for one in self._gates.values():
+                    await self._hand_on(await asyncio.to_thread(self._current(one).flush), one.pattern, direction)
         await self.push_frame(frame, direction)
 
     def _hear(self, frame: InputAudioRawFrame) -> Passed:
         form = frame.sample_rate, frame.num_channels
         source = (getattr(frame, "user_id", None), frame.transport_source, *form)
-        gate = self._gates[source][0] if source in self._gates else FrameGate(self._voices, *form, **self._options)
-        self._gates[source] = gate, frame
-        gate.gate.muted = self._mutes and self._bot_speaks
-        return gate.process(frame.audio)
+        if source not in self._gates:
+            self._gates[source] = _Participant(FrameGate([], *form, **self._options), frame)
+        return self._current(self._gates[source]).process(frame.audio)
+
+    def _current(self, one: _Participant) -> FrameGate:
+        if one.voices is not (voices := self._voices):
+            one.frames.gate.set_voices(voices)
+            one.voices = voices
+        one.frames.gate.muted = self._mutes and self._bot_speaks
+        return one.frames
 
     async def _hand_on(self, passed: Passed, pattern: InputAudioRawFrame, direction: FrameDirection) -> None:
         for event in passed.events:

@@ -23,7 +23,7 @@ import edgesv
 from edgesv.audio.files import read_audio
 from edgesv.cli import demo
 from edgesv.cli.main import main
-from edgesv.decide.recording import speech_of
+from edgesv.decide.following import Follower
 from edgesv.voices.bank import VoiceBank
 
 RATE = 16000
@@ -108,9 +108,10 @@ def stream(voices, audio, model, size=1600, rate=RATE, **options):
 
 
 def raw_scores(voice, model):
-    """Each system's, for the owner and for the stranger."""
+    """Each system's by the model's own backend, for the owner and for the stranger."""
     bank = VoiceBank(model, [voice])
-    return np.array([speech_of(bank, audio).window.scores[0, 0] for audio in (owner(), stranger())])
+    ends = (list(Follower(bank).read_all(audio))[-1].talk.speech() for audio in (owner(), stranger()))
+    return np.array([speech.window.scores[0, 0] for speech in ends])
 
 
 def decisions(events):

@@ -141,3 +141,10 @@ def test_a_first_start_on_a_full_disk_names_it_and_leaves_nothing(small_disk):
             and f"{small_disk[0] / 'voices'}: cannot use the voice store: No space" in process.err.all()
         )
     assert not os.listdir(small_disk[0] / "voices")
+
+
+def test_a_rename_in_the_middle_of_a_reading_loses_no_voice(store, ben):
+    store.save(ben)
+    first = next(reading := store.each_voice())
+    store.rename("ben", "zoe")
+    assert [first.name, *(voice.name for voice in reading)] == ["ana", "zoe"]

@@ -21,7 +21,7 @@ from edgesv_host.watching import VoiceWatcher
 from edgesv_host.wyoming.choices import Choices
 from edgesv_host.wyoming.link import Address
 from edgesv_host.wyoming.proxy import Proxy
-from support import RATE, enrollment, turns
+from support import RATE, enrollment, pcm, turns
 from wyoming_support import ask, recognizer
 
 NAMES = "ana", "ben", "cara"
@@ -40,11 +40,19 @@ class Person:
 def people():
     found = []
     for speech, more in ((enrollment(), np.concatenate(turns("ana"))), (np.concatenate(turns("a man")),) * 2):
-        voice, command = edgesv.enroll("x", [speech[: 12 * RATE]]), more[: 3 * RATE]
+        voice, command = edgesv.enroll("x", [speech[: 12 * RATE]]), pcm(more[: 3 * RATE]) / np.float32(32768)
         extended = edgesv.enroll("x", [more[-2 * RATE :]], add_to=voice, force=True)
-        clips = *extended.clips, to_clip((command * 32768).round().clip(-32768, 32767).astype(np.float32) / 32768)
+        clips = *extended.clips, to_clip(command)
         found.append(Person(voice, extended, command, [clip[clip.argmax() :][:40].tobytes() for clip in clips]))
     return found
+
+
+def test_the_marks_show_every_kind_of_audio(people):
+    store, person = edgesv.Store(), people[0]
+    store.save(person.extended)
+    with edgesv.Learner(store) as learner:
+        learner.hear(person.command, speaker="x")
+    assert all(mark in next(store.path.glob("*.voice")).read_bytes() for mark in person.marks)
 
 
 class Home:
@@ -123,10 +131,11 @@ def test_no_forgotten_person_is_accepted_and_none_of_their_audio_is_left(seed, p
                     home.change()
                 else:
                     home.talkers.append(person := home.random.choice(people))
+                    before = {voice.identity for voice in home.store.voices() if home.owners[voice.identity] is person}
                     answer = await ask(server.sockets[0].getsockname()[1], person.command)
                     assert answer.type == "transcript"
-                    if answer.data["text"]:
-                        assert home.names().get(answer.data["context"]["speaker"]) is person
+                    throughout = [voice.name for voice in home.store.voices() if voice.identity in before]
+                    assert [*answer.data.get("context", {}).values()] == throughout
                 await proxy.refresh()  # as the page does before it answers
                 home.check(proxy)
 

@@ -21,6 +21,7 @@ from edgesv.scoring.parameters import Parameters
 from edgesv.scoring.scorers import gmm_ubm, linear_svm, rbf_svm
 from edgesv.training.background import compress
 from edgesv.training.kernels.psk import divergences, most_scattered, rank_table, relative_bases
+from edgesv.voices.bank import VoiceBank
 from edgesv_export.graph import Graph
 from edgesv_export.kernels import psk as psk_graph
 from support import enrollment
@@ -211,3 +212,12 @@ def test_svms_with_nap_folded_in_equal_scikit_learn_on_projected_vectors(rng, mo
     machine.fit(project(np.vstack([own, background])), np.arange(55) < 5)
     scores = scorer.score(tests, stack([scorer.enroll(own, own.sum(axis=0))]))[:, 0]
     np.testing.assert_allclose(scores, machine.decision_function(project(tests)), atol=2e-3)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnx"])
+def test_large_steps_give_each_blocks_own_sums(backend, ana):
+    model = edgesv.load_model(backend=backend)
+    bank, frames = VoiceBank(model, [ana]), hear_speech(model.frontend, model.frontend_parameters, enrollment()).frames
+    blocks, singly, together = np.split(frames[:106], range(20, 106, 20)), model.start(), model.start()
+    steps = [bank.accumulate_blocks(step, together) for step in (blocks[:2], blocks[2:])]
+    np.testing.assert_allclose(np.vstack(steps), [bank.accumulate(b, singly) for b in blocks], rtol=2e-3, atol=2e-3)

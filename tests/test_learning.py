@@ -30,8 +30,8 @@ def score(voice, audio, **options):
 
 @pytest.fixture
 def writes(monkeypatch):
-    written, write = [], edgesv.Store._replace
-    monkeypatch.setattr(edgesv.Store, "_replace", lambda store, voice: written.append(voice) or write(store, voice))
+    written, write = [], edgesv.Store.update
+    monkeypatch.setattr(edgesv.Store, "update", lambda *given: written.append(write(*given)) or written[-1])
     return written
 
 
@@ -131,7 +131,7 @@ def test_a_store_that_cannot_be_written_does_not_end_the_stream(store, model, an
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(edgesv.Store, "_replace", full)
+    monkeypatch.setattr(edgesv.Store, "_change", full)
     with caplog.at_level(logging.WARNING), edgesv.Learner(store) as learner:
         assert stream([ana], owner(), model, learner=learner) == stream([ana], owner(), model)
     assert "No space left" in caplog.text and store.load("ana").digest == ana.digest

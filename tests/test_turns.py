@@ -281,3 +281,21 @@ def test_frames_keep_their_size_and_channels(ana):
     out = [frame for one in given for frame in gate.process(one.tobytes()).frames]
     assert {len(frame) for frame in out} == {640} and not any(b"".join(out[: len(stranger()) // 160 + 200]))
     assert pcm(owner()[RATE // 4 : -RATE // 4]).repeat(2).tobytes() in b"".join(out) and not any(out[-1])
+
+
+def test_frames_never_stop_for_a_second_while_a_turn_is_held(ana):
+    gate, audio = (
+        edgesv.FrameGate([ana], RATE, silence_seconds=4),
+        pcm(np.concatenate([owner(), hiss(3), owner(), hiss(5)])),
+    )
+    out = [gate.process(audio[at : at + 320].tobytes()).frames for at in range(0, len(audio) - 320, 320)]
+    assert np.diff(np.flatnonzero(list(map(len, out)))).max() * 320 < RATE
+    assert audio[RATE // 4 : -5 * RATE - RATE // 4].tobytes() in b"".join(frame for frames in out for frame in frames)
+
+
+def test_a_failing_on_speech_loses_no_verified_audio(ana):
+    heard = Heard(ana, on_speech=lambda *_: heard.gate.speaker and 1 / 0)
+    for chunk in np.array_split(np.concatenate([owner(), hiss(8)]), 12):
+        with contextlib.suppress(ZeroDivisionError):
+            heard.gate.feed(chunk)
+    assert sum(map(len, heard.audio)) >= len(owner()) and heard.kinds[-1] == "speech_end"

@@ -97,5 +97,5 @@ def resembled(voice: Voiceprint, others: Iterable[Voiceprint], model: Model) -> 
         return None
     if not voice.clips or not (speech := speech_of(bank, clip_samples(np.concatenate(voice.clips), model))):
         return None
-    judgement = Judge(model.deciding_calibration, range(len(bank)), policy.ADDITION_RATE)(speech.scores)
+    judgement = Judge(model.deciding_calibration, range(len(bank)), policy.RESEMBLANCE_RATE)(speech.scores)
     return others[judgement.nearest or 0] if judgement.passes else None

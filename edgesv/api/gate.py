@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -101,15 +102,22 @@ class Gate(Verifier):
             self._cleared = deque(item for item in self._cleared if item[0] == speaker)
         # What an acceptance clears waits for the next event, so that "accept" comes first.
         samples = self._take_cleared(speaker if event.kind != EventKind.ACCEPT else None)
-        afterwards = self.speaker
-        try:
+        # These run from the last to the first, each even if the one before it raises.
+        with ExitStack() as calls:
+            calls.callback(super()._emit, event)
+            if speaker is not None and len(samples):
+                calls.callback(self._hand_on, speaker, samples)
+            calls.callback(setattr, self, "_is_offering", event.kind != EventKind.SPEECH_END)
             self._offer(event.time)
-            if speaker is not None and len(samples) and self._still_wanted(speaker):
-                self.speaker = speaker  # the last of the audio comes before the event that ends the acceptance
+
+    def _hand_on(self, speaker: str, samples: Array) -> None:
+        # The last of the audio comes before the event that ends the acceptance.
+        afterwards, self.speaker = self.speaker, speaker
+        try:
+            if self._still_wanted(speaker):
                 call(self.on_audio, speaker, samples)
         finally:
-            self.speaker, self._is_offering = afterwards, event.kind != EventKind.SPEECH_END
-            super()._emit(event)
+            self.speaker = afterwards
 
     def _on_cleared(self, name: str, span: Span) -> None:
         self._cleared.append((name, span))

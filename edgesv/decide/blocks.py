@@ -1,5 +1,6 @@
 """Audio in; the onsets of utterances, and the sums of each block of their speech, out."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,10 +17,16 @@ class Summed(NamedTuple):
 
 
 class BlockStream:
-    """`on_hop` gets all the audio, before any block that it gives rise to is read."""
+    """`on_hop` gets all the audio, before any block that it gives rise to is read.
 
-    def __init__(self, bank: VoiceBank, on_hop: Callable[[Hop], None], pause_frames: int = PAUSE_FRAMES) -> None:
-        self.bank, self._on_hop = bank, on_hop
+    Blocks wait until there are `step` of them, or their utterance ends. Large steps cost less, and come later.
+    """
+
+    def __init__(
+        self, bank: VoiceBank, on_hop: Callable[[Hop], None], pause_frames: int = PAUSE_FRAMES, step: int = 1
+    ) -> None:
+        self.bank, self._on_hop, self._step = bank, on_hop, step
+        self._summed: deque[Array] = deque()  # of the first blocks in `_found`
         self._features, self._segmenter = (
             FeatureStream(bank.model.frontend, bank.model.frontend_parameters),
             Segmenter(pause_frames),
@@ -42,7 +49,7 @@ class BlockStream:
 
     def read(self) -> Onset | Summed | None:
         """The next thing that the audio written so far gives rise to."""
-        while not self._found:
+        while not self._has_step:
             if self._features.ready:
                 self._take(self._features.read(), final=False)
             elif self._ending:
@@ -54,8 +61,21 @@ class BlockStream:
         if isinstance(item, Onset):
             self.restart()
             return item
-        has_sums = self.bank.has_sums and len(item.frames)
-        return Summed(item, self.bank.accumulate(item.frames, self._memories) if has_sums else None)
+        if not (self.bank.has_sums and len(item.frames)):
+            return Summed(item, None)
+        if self._step == 1:
+            return Summed(item, self.bank.accumulate(item.frames, self._memories))
+        if not self._summed:
+            further = itertools.takewhile(lambda found: isinstance(found, Block), self._found)
+            blocks = [block.frames for block in (item, *further) if isinstance(block, Block) and len(block.frames)]
+            self._summed += list(self.bank.accumulate_blocks(blocks, self._memories))
+        return Summed(item, self._summed.popleft())
+
+    @property
+    def _has_step(self) -> bool:
+        """Only the audio says where a step ends, and never how it was cut."""
+        is_full = len(self._found) >= self._step or bool(self._summed)
+        return is_full or any(isinstance(found, Onset) or found.last for found in self._found)
 
     def _take(self, hop: Hop, final: bool) -> None:
         self._on_hop(hop)

@@ -18,6 +18,7 @@ from edgesv.voices.bank import VoiceBank
 from edgesv.voices.sound import is_clipped
 
 SECTION_BLOCKS = policy.blocks_in(policy.SECTION_SECONDS)
+STEP_BLOCKS = 8  # summed at once. More no longer fit the cache.
 TELEPHONE_NOTE = (
     "The recording has only the telephone band, and the voice was enrolled with more. "
     "Add a recording of that kind to the voice."
@@ -35,7 +36,7 @@ class Recording:
     def __init__(self, bank: VoiceBank, judge: Judge | None, cut_rate: float = policy.CUT_RATE) -> None:
         self._bank, self._judge, self._ring = bank, judge, Ring(SECTION_BLOCKS)
         self._cut_rate = cut_rate
-        self._stream = BlockStream(bank, self._ring.hear)
+        self._stream = BlockStream(bank, self._ring.hear, step=STEP_BLOCKS)
         self._shares: dict[int | None, Speech] = {}  # None has the sections that came near no voice
         self._energies: Counter[int | None] = Counter()
         self._utterances: list[Span] = []
@@ -152,7 +153,7 @@ def speech_of(bank: VoiceBank, samples: Array) -> Speech | None:
 def talk_of(bank: VoiceBank, samples: Array) -> Talk | None:
     """All the blocks of some audio, in memory at once."""
     ring = Ring(policy.blocks_in(len(samples) / bank.model.sample_rate) * 2 + 1)
-    stream = BlockStream(bank, ring.hear)
+    stream = BlockStream(bank, ring.hear, step=STEP_BLOCKS)
     stream.write(samples, ending=True)
     for item in iter(stream.read, None):
         if not isinstance(item, Onset) and item.sums is not None:

@@ -87,10 +87,14 @@ class Ring:
 
     def sums(self, chosen: Array) -> Array:
         """Flags (n, blocks) -> (n, size)."""
-        filled = min(self.count, self._capacity)
-        weights = np.zeros((len(chosen), filled), np.float32)
-        weights[:, np.arange(self.count - len(self.blocks), self.count) % self._capacity] = chosen
-        return weights @ self._sums[:filled]
+        # Only the rows that are asked for are read, in at most two runs.
+        first = int(chosen.any(axis=0).argmax())
+        weights, start = chosen[:, first:].astype(np.float32), (self.count - len(self.blocks) + first) % self._capacity
+        rows = self._sums[start : start + weights.shape[1]]
+        sums = weights[:, : len(rows)] @ rows
+        if wrapped := weights.shape[1] - len(rows):
+            sums += weights[:, len(rows) :] @ self._sums[:wrapped]
+        return sums
 
     def audio(self, spans: Sequence[Span], sample_rate: int) -> Array:
         parts = (part for first, _, samples in self._hops for part in audio_of(samples, spans, sample_rate, first))

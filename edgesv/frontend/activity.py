@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -48,15 +49,19 @@ def _energies(samples: Array) -> tuple[list[float], list[float]]:
     return np.einsum("ij,ij->i", parts, parts).tolist(), np.einsum("ij,ij->i", slopes, slopes).tolist()
 
 
+@cache
+def _grouping(bands: int) -> Array:
+    grouping = np.repeat(np.eye(bands // BANDS_PER_GROUP), BANDS_PER_GROUP, axis=0) / BANDS_PER_GROUP
+    # The last column is minus the level, so that one running minimum tracks the floors and the peak.
+    return np.hstack([grouping, np.full((bands, 1), -1 / bands)]).astype(np.float32)
+
+
 class ActivityCues:
     """What the detector sees of each frame. Every cue is a difference of log energies, so gain does not matter."""
 
     def __init__(self, bands: int) -> None:
-        groups = bands // BANDS_PER_GROUP
-        grouping = np.repeat(np.eye(groups), BANDS_PER_GROUP, axis=0) / BANDS_PER_GROUP
-        # The last column is minus the level, so that one running minimum tracks the floors and the peak.
-        self.grouping = np.hstack([grouping, np.full((bands, 1), -1 / bands)]).astype(np.float32)
-        self._minima = np.full((MEMORY_HOPS, groups + 1), np.inf, np.float32)
+        self.grouping = _grouping(bands)
+        self._minima = np.full((MEMORY_HOPS, self.grouping.shape[1]), np.inf, np.float32)
         self._hops = 0
 
     def __call__(self, log_mel: Array, count: int) -> tuple[Array, Array]:

@@ -86,6 +86,7 @@ def _mel_filters(settings: FrontEndSettings, fft_size: int) -> Array:
     return (triangles * _emphasis(hertz, settings)[:, None] * fft_size**2).astype(np.float32)
 
 
+@cache
 def power_weights(settings: FrontEndSettings) -> Array:
     """(mel_bands,) that add the energies up to the plain power, without rumble.
 
@@ -104,6 +105,7 @@ def _emphasis(hertz: Array, settings: FrontEndSettings) -> Array:
     return 1 + PRE_EMPHASIS**2 - 2 * PRE_EMPHASIS * np.cos(2 * np.pi * hertz / settings.sample_rate)
 
 
+@cache
 def cosine_transform(settings: FrontEndSettings) -> Array:
     """(mel_bands, cepstra) orthonormal DCT-II. It leaves out c0, which is the recording level."""
     bands, orders = np.arange(settings.mel_bands) + 0.5, np.arange(1, settings.cepstra + 1)

@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -118,8 +119,14 @@ class Levels:
         _check_lengths(self.rates, self.levels)
 
     def at(self, rate: float) -> float:
-        rarity, known = -math.log(rate), -np.log(self.rates)
-        return float(np.interp(rarity, known, self.levels) + self.tail_slope * max(0, rarity - known[-1]))
+        return _level_at(self, rate)
+
+
+@lru_cache(maxsize=256)
+def _level_at(table: Levels, rate: float) -> float:
+    """Every request and every search asks for the same few."""
+    rarity, known = -math.log(rate), -np.log(table.rates)
+    return float(np.interp(rarity, known, table.levels) + table.tail_slope * max(0, rarity - known[-1]))
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ IDENTIFY_RATE = 0.25  # where a name only greets, and unlocks nothing
 HOLD_RATE = 0.15  # an acceptance lasts while the short window passes at this
 PLAIN_RATE = 0.75  # what fails even this is plainly someone else
 ADDITION_RATE = 0.1  # a recording to add is asked about unless it passes at this
+RESEMBLANCE_RATE = 0.01  # a new person who passes as an enrolled one is asked about
 LESSON_RATE = 0.005  # an utterance teaches only if it passes at this,
 REVIEW_RATES = (0.002, 0.02)  # and if its talker's median passes at the first for each utterance, up to the second
 

@@ -1,6 +1,7 @@
 """The two steps of the scoring path, frames to statistics and statistics to scores, in NumPy and in onnxruntime."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -38,6 +39,17 @@ class NumpyScoring:
     def accumulate(self, frames: Array, memories: list[Memory]) -> Array:
         pairs = zip(self._parts, memories, strict=True)
         return np.concatenate([system.scorer.accumulate(frames, memory, bank) for (system, bank, _), memory in pairs])
+
+    def accumulate_blocks(self, blocks: Sequence[Array], memories: list[Memory]) -> Array:
+        """(blocks, statistics). A graph gives one sum a call, so large steps are NumPy's on either backend."""
+        return np.hstack(
+            [
+                np.stack([system.scorer.accumulate(frames, memory, bank) for frames in blocks])
+                if system.scorer.sums_per_voice
+                else system.kernel.accumulate_blocks(blocks, memory)
+                for (system, bank, _), memory in zip(self._parts, memories, strict=True)
+            ]
+        )
 
     def score(self, statistics: Array) -> Array:
         return np.stack([system.score(statistics[:, span], bank) for system, bank, span in self._parts], axis=2)

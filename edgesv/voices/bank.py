@@ -50,10 +50,14 @@ class VoiceBank:
         self.has_sums = bool(fitted) or sums_without_voices
         if not fitted:
             # The graphs cannot run without voices.
-            self._scoring: Scoring = NumpyScoring(model.systems, [{}] * len(model.systems), 0)
+            self._in_steps = NumpyScoring(model.systems, [{}] * len(model.systems), 0)
+            self._scoring: Scoring = self._in_steps
             return
         banks = [system.bank([under(system.name, voice.arrays) for voice in fitted]) for system in model.systems]
-        self._scoring = model.scoring(banks, len(fitted))
+        self._scoring, self._in_steps = (
+            model.scoring(banks, len(fitted)),
+            NumpyScoring(model.systems, banks, len(fitted)),
+        )
         self._noise_weights = model.noise_guard.row(
             model.systems, np.diff(statistics_edges(model.systems, len(fitted)))
         )
@@ -73,6 +77,11 @@ class VoiceBank:
         """(n, frame_size) -> sums that add from block to block: the systems' statistics, then the conditions'."""
         conditions = self.model.meter.accumulate(frames)  # first, because the systems' weights empty the cache
         return np.concatenate([self._scoring.accumulate(frames, memories), conditions])
+
+    def accumulate_blocks(self, blocks: Sequence[Array], memories: list[Memory]) -> Array:
+        """A row for each. A stream must keep to this or to `accumulate`, whose memories may be laid out otherwise."""
+        conditions = [self.model.meter.accumulate(frames) for frames in blocks]
+        return np.hstack([self._in_steps.accumulate_blocks(blocks, memories), conditions])
 
     def windows(self, sums: Array) -> Windows:
         meter = self.model.meter

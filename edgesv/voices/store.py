@@ -70,12 +70,12 @@ class Store:
         `change` holds them all up, so it must not wait for input.
         """
         with self._locked():
-            return self._replace(change(self.load(name)))
+            return self._change(self.load(name), change)
 
     def update_as_found(self, earlier: Voiceprint, change: Callable[[Voiceprint], Voiceprint]) -> Voiceprint:
         """As `update`, of that very voice, whatever it is called by now."""
         with self._locked():
-            return self._replace(change(self.as_found(earlier)))
+            return self._change(self.as_found(earlier), change)
 
     def as_found(self, earlier: Voiceprint) -> Voiceprint:
         """What has become of a voice that was loaded before. Someone else may have its name by now."""
@@ -86,9 +86,10 @@ class Store:
             return voice
         raise VoiceError(f"'{earlier.name}' was forgotten meanwhile")
 
-    def _replace(self, voice: Voiceprint) -> Voiceprint:
-        self.check_name(voice.name)
-        (folder.shrink if voice.name in self else folder.write_private)(self._file(voice.name), voice.write)
+    def _change(self, earlier: Voiceprint, change: Callable[[Voiceprint], Voiceprint]) -> Voiceprint:
+        self.check_name((voice := change(earlier)).name)
+        is_deletion = voice.unlearned_at != earlier.unlearned_at or len(voice.phrases) < len(earlier.phrases)
+        (folder.shrink if is_deletion else folder.write_private)(self._file(voice.name), voice.write)
         return voice
 
     def load(self, name: str, model: Model | None = None) -> Voiceprint:
@@ -108,12 +109,14 @@ class Store:
     ) -> Iterator[Voiceprint]:
         """As `voices`, in no order, with one at a time in memory."""
         model = model and self.model_for(model)
-        for file in self._files():
+        for file in (files := self._files()):
             try:
                 yield self._read(file, model)
             except EdgeSVError as error:
                 if file.exists():
                     (on_error or logger.warning)(error)
+                else:  # it may only have been renamed, which must not pass for forgetting
+                    files += [new for new in self._files() if new not in files]
 
     def model_for(self, model: Model) -> Model:
         """With the confirming network that these voices were enrolled with, unless the model has chosen."""

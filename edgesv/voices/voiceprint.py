@@ -137,8 +137,7 @@ class Voiceprint:
             **_described(self),
             "phrases": {text: _described(phrase) for text, phrase in self.phrases.items()},
             "learned": [_described(voice) | {"time": heard} for voice, heard in self.learned],
-            "unlearned_at": self.unlearned_at,
-        }
+        } | ({"unlearned_at": self.unlearned_at} if self.unlearned_at else {})
         text, arrays = json.dumps(header), self._flat_arrays()
         write_tensors(file, arrays, {"edgesv-voiceprint": text, "sha256": _digest(text, arrays)})
 

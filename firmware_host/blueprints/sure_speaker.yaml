@@ -10,6 +10,14 @@ blueprint:
       selector:
         text:
           multiple: true
+    satellites:
+      name: Satellites
+      description: Those whose assistant uses edgesv. A typed sentence, or one from elsewhere, has no speaker of its own.
+      selector:
+        entity:
+          multiple: true
+          filter:
+            domain: assist_satellite
     speakers:
       name: Speakers
       description: Leave it empty for anyone who is enrolled.
@@ -37,6 +45,7 @@ blueprint:
 mode: parallel
 variables:
   sensor: !input sensor
+  satellites: !input satellites
   speakers: !input speakers
   speaker: "{{ states(sensor) }}"
 triggers:
@@ -44,7 +53,8 @@ triggers:
     command: !input sentences
 actions:
   - if: >-
-      {{ has_value(sensor) and is_state_attr(sensor, 'sure', true) and (not speakers or states(sensor) in speakers) }}
+      {{ trigger.satellite_id in satellites and has_value(sensor) and is_state_attr(sensor, 'sure', true)
+         and (not speakers or states(sensor) in speakers) }}
     then: !input actions
     else:
       - set_conversation_response: !input refusal

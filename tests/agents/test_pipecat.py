@@ -67,3 +67,9 @@ def test_a_failure_passes_nothing(ana, monkeypatch):
         SpeakerGate([ana], trust_seconds=-1)
     monkeypatch.setattr(edgesv.Gate, "feed", lambda *_: 1 / 0)
     assert not audio_in(through([SpeakerGate([ana])], spoken(owner()[:RATE]))).any()
+
+
+def test_a_voice_that_is_removed_while_a_gate_is_built_is_not_accepted(ana, monkeypatch):
+    gate, build = SpeakerGate([ana]), edgesv.FrameGate.__init__
+    monkeypatch.setattr(edgesv.FrameGate, "__init__", lambda *given: build(*given) or gate.set_voices([]))
+    assert len(out := audio_in(through([gate], spoken(owner())))) and not out.any()

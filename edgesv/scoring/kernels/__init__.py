@@ -1,8 +1,11 @@
 """The kernel interface. Each file here is one kernel, named as recipes name it, and defines `Settings` and `KERNEL`."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
+
+import numpy as np
 
 from edgesv.arrays import Array
 from edgesv.frontend.spectra import FrontEndSettings
@@ -30,8 +33,21 @@ class Kernel[S](ABC):
         return []
 
     @abstractmethod
+    def expand(self, frames: Array, memory: Memory) -> tuple[Array, ...]:
+        """(n, frame_size) with n even -> arrays with a row for each frame, or each pair. Replaces `memory`'s items."""
+
+    @abstractmethod
+    def summed(self, *rows: Array) -> Array:
+        """Some of those rows -> (statistics_size,)."""
+
     def accumulate(self, frames: Array, memory: Memory) -> Array:
-        """(n, frame_size) with n even -> (statistics_size,) sums. Replaces the items of `memory`."""
+        return self.summed(*self.expand(frames, memory))
+
+    def accumulate_blocks(self, blocks: Sequence[Array], memory: Memory) -> Array:
+        """(blocks, statistics_size), for which the basis passes through the cache only once."""
+        expanded, edges = self.expand(np.concatenate(blocks), memory), np.cumsum([0, *map(len, blocks)])
+        rows = itertools.pairwise((edges * len(expanded[0]) // edges[-1]).tolist())
+        return np.stack([self.summed(*(array[start:stop] for array in expanded)) for start, stop in rows])
 
     @abstractmethod
     def vectors(self, statistics: Array) -> Array:

@@ -36,7 +36,12 @@ class Glds(Kernel[Settings]):
     def statistics_size(self) -> int:
         return math.comb(self.frontend.cepstral_size + self.settings.order, self.settings.order)
 
-    def accumulate(self, frames: Array, memory: Memory) -> Array:
+    def expand(self, frames: Array, memory: Memory) -> tuple[Array, ...]:
+        """The monomials arise within the sum's product, and are never held for each frame."""
+        return (frames,)
+
+    def summed(self, *rows: Array) -> Array:
+        (frames,) = rows
         factors, places = self.layout
         standardized = (self.cepstra(frames) - self.parameters["centre"]) / self.parameters["spread"]
         entries = np.vstack([np.ones(len(frames), np.float32), standardized.T])

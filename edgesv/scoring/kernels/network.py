@@ -132,7 +132,8 @@ class Network(Kernel[Settings]):
             sizes.append((self.settings.mean_steps, self.frontend.mel_bands + 1))
         return [np.zeros(size, np.float32) for size in sizes]
 
-    def accumulate(self, frames: Array, memory: Memory) -> Array:
+    def expand(self, frames: Array, memory: Memory) -> tuple[Array, ...]:
+        """The last layer's (steps, channels), and each step's gate."""
         steps, slot = len(frames) // 2, 0
         x = frames[:, self.frontend.cepstral_size :].reshape(steps, INPUT_CHANNELS, -1)
         if self.settings.mean_steps:
@@ -150,7 +151,10 @@ class Network(Kernel[Settings]):
                 y += x[shape.history :]
             x = np.maximum(y, 0, out=y)
         hidden = x[:, 0]
-        gates = 0.5 + 0.5 * np.tanh(0.5 * (hidden @ self.parameters["gate"] + self.parameters["gate_bias"]))
+        return hidden, 0.5 + 0.5 * np.tanh(0.5 * (hidden @ self.parameters["gate"] + self.parameters["gate_bias"]))
+
+    def summed(self, *rows: Array) -> Array:
+        hidden, gates = rows
         return np.concatenate([gates.sum(keepdims=True), gates @ hidden, gates @ (hidden * hidden)])
 
     def vectors(self, statistics: Array) -> Array:

@@ -64,7 +64,7 @@ class Psk(Kernel[Settings]):
         constants = self.parameters["offsets"] - ((linear - square * means) * means).sum(axis=2)
         return np.ascontiguousarray(np.concatenate([linear - 2 * square * means, square], axis=2)), constants
 
-    def accumulate(self, frames: Array, memory: Memory) -> Array:
+    def expand(self, frames: Array, memory: Memory) -> tuple[Array, ...]:
         (weights, constants), speakers, terms = self.for_plain_frames, self.settings.speakers, self.cepstra(frames)
         chosen, root_joint = self.root.best(terms, self.settings.shortlist)
         if not self.settings.shared_variances:
@@ -76,8 +76,10 @@ class Psk(Kernel[Settings]):
             shortlisted = weights.take(chosen[rows], axis=0).reshape(-1, joint.shape[1], terms.shape[1])
             np.matmul(shortlisted, terms[rows, :, None], out=joint[rows])
         joint = joint.reshape(*chosen.shape, speakers) + constants.take(chosen, axis=0) + root_joint[..., None]
-        posteriors = softmax(joint.reshape(len(frames), -1))
-        bins = chosen[..., None] * speakers + np.arange(speakers)
+        return chosen[..., None] * speakers + np.arange(speakers), softmax(joint.reshape(len(frames), -1))
+
+    def summed(self, *rows: Array) -> Array:
+        bins, posteriors = rows
         return np.bincount(bins.ravel(), posteriors.ravel(), self.statistics_size).astype(np.float32)
 
     def root_histograms(self, statistics: Array) -> Array:

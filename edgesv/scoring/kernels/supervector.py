@@ -33,9 +33,11 @@ class Supervector(Kernel[Settings]):
     def statistics_size(self) -> int:
         return self.settings.gaussians * (1 + self.frontend.cepstral_size)
 
-    def accumulate(self, frames: Array, memory: Memory) -> Array:
-        cepstra = self.cepstra(frames)
-        posteriors = softmax(self.ubm.log_joint(cepstra))
+    def expand(self, frames: Array, memory: Memory) -> tuple[Array, ...]:
+        return (cepstra := self.cepstra(frames)), softmax(self.ubm.log_joint(cepstra))
+
+    def summed(self, *rows: Array) -> Array:
+        cepstra, posteriors = rows
         return np.concatenate([posteriors.sum(axis=0), (posteriors.T @ cepstra).ravel()])
 
     def mean_shifts(self, statistics: Array) -> Array:

@@ -133,7 +133,12 @@ class Proxy:
             if self.learner and choices.learning.value == "on" and not result.others_spoke:
                 self.learner.hear(samples, RATE, speaker=result.passed)
         if self.sensor and ruling.passed:
+            voices = self.voices
             await self.sensor.show(ruling)
+            await self.refresh()  # that wait can be long
+            if _renamed(result, _changed_names(voices, self.voices)).passed is None and ruling.speaker:
+                ruling = dataclasses.replace(ruling, speaker=None, passed=identify, sure=False)
+                await self.sensor.show(ruling)
         self.on_ruling(ruling)
         await client.write(_labelled(transcript, ruling.speaker, self.tag) if ruling.passed else Transcript("").event())
 

@@ -191,7 +191,7 @@ class Api:
         raise EdgeSVError("that sentence is no longer kept")
 
     async def drop_take(self, request: web.Request) -> None:
-        self._open_session().takes.pop((await Fields.of(request)).get("id", str), None)
+        self._open_session().drop((await Fields.of(request)).get("id", str))
 
     async def save(self, request: web.Request) -> Answer:
         """Only the takes in `ids`, so that one which came after the user had looked is not saved unseen.

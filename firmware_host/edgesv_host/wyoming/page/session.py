@@ -63,6 +63,10 @@ class Session:
         later = asyncio.get_running_loop().call_later
         self._timers = [later(LISTEN_SECONDS, self._pause), later(KEPT_SECONDS, self.close, "expired")]
 
+    def drop(self, key: str) -> None:
+        self.takes.pop(key, None)
+        self._free_satellite()
+
     def follow(self, names: Names) -> None:
         if self.target and self.name in names:
             if (name := names[self.name]) is None:
@@ -84,6 +88,7 @@ class Session:
             "name": self.name,
             "listening": self.listening,
             "spot": self._spot,
+            "any_satellite": self._enrollment.wanted is None,
             "sentence": prompts[self._count // 2 % len(prompts)],
             "speech_seconds": sum(min(seconds, SPOT_SECONDS) for seconds in self._seconds),
             "target_seconds": SPOTS * SPOT_SECONDS,
@@ -103,15 +108,20 @@ class Session:
     async def _take(self, heard: Heard) -> None:
         progress = await asyncio.to_thread(lambda: Recorder(model=self._model).feed(heard.samples))
         if self.ended or len(self.takes) >= MAX_TAKES or not progress.speech_seconds or (spot := self._spot) is None:
+            self._free_satellite()
             return
         self._count += 1
         self.takes[secrets.token_hex(8)] = Take(heard, progress.speech_seconds, spot, self._count)
-        if self._spot != spot:
-            self._enrollment.chosen = None  # the next spot may be at another satellite
+        self._free_satellite()
         if self._spot is None or len(self.takes) >= MAX_TAKES:
             self._pause()
         elif self.listening:
             self.listen()
+
+    def _free_satellite(self) -> None:
+        """Each spot may be at another satellite, and its first sentence settles which."""
+        if not any(take.spot == self._spot for take in self.takes.values()):
+            self._enrollment.chosen = None
 
     def _pause(self) -> None:
         if self.listening:

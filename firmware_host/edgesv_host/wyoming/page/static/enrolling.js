@@ -8,7 +8,7 @@ import { saveSpeech } from "./saving.js";
 const SPOTS = [
   "Stand where you most often talk to the assistant.",
   "Now move to another place from which you use it.",
-  "Now go to the farthest such place, or to another room's satellite.",
+  "Now go to the farthest such place.",
 ];
 const ENDINGS = {
   expired: "It was left for too long",
@@ -97,7 +97,7 @@ function sessionCard(session) {
   );
   const instruction = listening
     ? [
-        h("p.why", `Spot ${spot + 1} of ${SPOTS.length}. ${SPOTS[spot]}`),
+        h("p.why", `Spot ${spot + 1} of ${SPOTS.length}. ${SPOTS[spot]}`, spot > 0 && session.any_satellite && " It may be at another satellite."),
         h("p", "Say the wake word, and then this in your everyday voice:"),
         h("blockquote", session.sentence),
         h("p.quiet", "Meanwhile the satellite runs no commands, and may answer that it did not understand."),

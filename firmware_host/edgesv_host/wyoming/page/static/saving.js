@@ -19,8 +19,8 @@ export async function saveSpeech(name, send, answers = {}) {
     if (resembles) {
       const cost = "One person with two voices is seldom recognized as either.";
       await ask(`Is this ${resembles}?`, [h("p", message), h("p", cost)], [
-        [`Yes, add to ${resembles}`, again({ name: resembles, add: true })],
         ["No, someone else", again({ distinct: true }), ""],
+        [`Yes, add to ${resembles}`, again({ name: resembles, add: true }), ""],
       ], "Back");
     } else {
       const choice = ["Yes, add it", again({ force: true }), ".danger"];
