@@ -39,6 +39,7 @@ from edgesv.training.workspace import Workspace
 from edgesv_export.writer import write_bundle
 
 DET_PICTURE = Path(__file__).parent.parent / "docs" / "lee-det.png"
+CHEAPEST = CalibrationSettings(speakers=8, homes=1)  # only raw scores are compared
 SHORTLISTS = (1, 2, 5, 10, 20, 40)
 LEE_TABLE_1 = {"PSK": "7.15 / 9.48 / 8.50", "PSK + NAP": "4.76 / 6.31 / 5.95"}
 LEE_TABLE_2 = {"glds": (6.38, 3.18), "supervector": (5.62, 2.68), "psk": (5.95, 2.76), "fused": (4.83, 2.53)}
@@ -78,7 +79,7 @@ def with_interval(corpus, result, scores):
 
 
 def lee(bench):
-    recipe = read_recipe("lee")
+    recipe = dataclasses.replace(read_recipe("lee"), calibration=CHEAPEST)
     path = bench.build("lee", recipe)
     corpus, result = bench.run(path, "dev", "trials-10s")
     scores = {**result.by_system, "fused": sum(result.by_system.values())}
@@ -147,8 +148,7 @@ def asbai(bench):
         name: dataclasses.replace(system, kernel={**system.kernel, "gaussians": bench.gaussians})
         for name, system in recipe.systems.items()
     }
-    # Only raw scores are compared, so the calibration may be the cheapest.
-    recipe = dataclasses.replace(recipe, systems=systems, calibration=CalibrationSettings(speakers=8, homes=1))
+    recipe = dataclasses.replace(recipe, systems=systems, calibration=CHEAPEST)
     train(recipe, [bench.data / "speech/train"], general := bench.work / "trained", bench.workers)
     corpus = read_corpus(folder)
     speakers = sorted(corpus.by_speaker(), key=lambda name: (corpus.sex[name], name))

@@ -96,6 +96,14 @@ def commands(voices, talk, campplus):
     markdown_table(("", "CPU ms for a command of 2 s", "Times less than CAM++"), rows)
 
 
+def end_of_turn(voices, talk):
+    verifier, times = edgesv.Verifier(voices), []
+    for audio, seconds in itertools.product(talk, (1, 3, 8)):
+        verifier.feed(audio[: seconds * RATE])
+        times.append(cpu_seconds({"": verifier.end_turn}, 1)[""] * 1000)
+    print(f"end_turn() after 1 to 8 s: {np.median(times):.0f} ms of CPU, and {max(times):.0f} at most\n")
+
+
 def device(voices, talk, campplus, program):
     """Its start is left out, as a run on no audio."""
     speech = np.round(np.concatenate([audio[: 10 * RATE] for audio in talk[2:8]]) * 32767).astype("<i2").tobytes()
@@ -139,17 +147,29 @@ def cascade(voices, talk, campplus):
         "peer": embedding(campplus, 200),
     }
     times = cpu_seconds(jobs, 1)
-    peer = times["peer"] / 200 * 4 * talking
+    peer = times["peer"] / 600 * talking
     print(f"The conversation with --confirm: {times['ours']:.1f} s of CPU")
-    print(f"CAM++ four times a second of talk: {peer:.1f} s, which is {peer / times['ours']:.1f} times more\n")
+    print(f"CAM++ on each second of talk once: {peer:.1f} s, which is {peer / times['ours']:.1f} times that\n")
 
 
-def footprint(voices, speech):
+def footprint(voices, speech, backend):
     with tempfile.TemporaryDirectory() as folder:
         for voice in voices:
             edgesv.Store(folder).save(voice)
         data, started = np.round(speech * 32767).astype("<i2").tobytes(), time.perf_counter()
-        command = [sys.executable, "-m", "edgesv", "listen", "--json", "--input", "-", "--store", folder]
+        command = [
+            sys.executable,
+            "-m",
+            "edgesv",
+            "listen",
+            "--json",
+            "--input",
+            "-",
+            "--store",
+            folder,
+            "--backend",
+            backend,
+        ]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as listen:
             listen.stdin.write(data[:60000])
             listen.stdin.flush()
@@ -158,7 +178,7 @@ def footprint(voices, speech):
             listen.stdin.write(data[60000:])
             peak = peak_megabytes(listen)
             listen.communicate()
-    print(f"edgesv listen: first event after {ready:.2f} s; {peak:.0f} MB resident at the peak\n")
+    print(f"edgesv listen, {backend}: first event after {ready:.2f} s; {peak:.0f} MB resident at the peak\n")
 
 
 @click.command()
@@ -172,10 +192,12 @@ def main(data, campplus, with_cascade, program):
     enrollments = [u.read(RATE) for u in firsts]
     talk = [dataclasses.replace(u, start=20, stop=40).read(RATE) for u in firsts]
     voices = [edgesv.enroll(str(i), audio) for i, audio in enumerate(enrollments[:5])]
-    footprint(voices, talk[0])
+    for backend in ("onnx", "numpy"):
+        footprint(voices, talk[0], backend)
     with threadpool_limits(1):
         streaming(voices, enrollments, talk, locate(campplus))
         commands(voices, talk, locate(campplus))
+        end_of_turn(voices, talk)
         if program:
             device(voices, talk, locate(campplus), program)
         if with_cascade:

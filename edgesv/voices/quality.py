@@ -61,7 +61,7 @@ def _faults(voice: Voiceprint, model: Model) -> list[tuple[int, str]]:
             f"add more, to about {TARGET_SECONDS:.0f} s.",
         ),
         (noisy, "There is much noise behind the voice; enroll again in a quieter place, or nearer the microphone."),
-        (echoing, "The room echoes; enroll again nearer the microphone."),
+        (echoing, "The room echoes; unless you will speak from there, enroll again nearer the microphone."),
         (
             narrow,
             "It has no sound above 4 kHz, as from a telephone or a Bluetooth headset; "
