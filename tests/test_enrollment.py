@@ -258,3 +258,10 @@ def test_length_alone_does_not_turn_a_change_of_seat_into_a_second_voice(data, m
     parts = zip(np.array_split(reading, 3), spots, strict=True)
     clips = [convolve(np.pad(part, RATE // 2), spot) for part, spot in parts]
     assert edgesv.enroll("ana", clips, model=model).speech_seconds > 30
+
+
+def test_no_scrap_of_a_guests_sentence_is_kept(real, caplog):
+    own, guest = np.concatenate(real("fcaw")), real("fejs")[0][: 5 * RATE]
+    sentences = np.split(own[: 35 * RATE], 7)
+    voice = edgesv.enroll("cy", [*sentences[:4], guest, *sentences[4:]])
+    assert "clip 5 was left out" in caplog.text and len(voice.clips) == 7

@@ -299,3 +299,11 @@ def test_a_failing_on_speech_loses_no_verified_audio(ana):
         with contextlib.suppress(ZeroDivisionError):
             heard.gate.feed(chunk)
     assert sum(map(len, heard.audio)) >= len(owner()) and heard.kinds[-1] == "speech_end"
+
+
+@pytest.mark.parametrize("frame", [b"abc", np.zeros(320, np.int16)])
+def test_a_frame_must_be_whole_samples_as_bytes(frame):
+    with pytest.raises(edgesv.AudioError, match="must be bytes"):
+        edgesv.FrameGate([], RATE).process(frame)
+    with pytest.raises(edgesv.EdgeSVError, match="no callback"):
+        edgesv.FrameGate([], RATE, on_event=print)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import stat
 import urllib.error
 import urllib.request
@@ -12,6 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import edgesv
+from edgesv.audio.files import read_audio
 from edgesv.voices import folder
 from support import (
     EDGESV,
@@ -103,6 +105,8 @@ def test_enrolling_through_a_satellite(page, home):
     assert transcript(home.port, stranger()).text == ""
     expect(page.locator("#session")).to_contain_text("That was not recognized as ana.")
     assert transcript(home.port, owner()).context == {"speaker": "ana"}
+    transcript(home.port, stranger())
+    expect(page.locator("#requests article")).to_have_count(3)
     expect(page.locator("#session")).to_contain_text("That was recognized as ana.")
 
 
@@ -113,7 +117,7 @@ def test_upload_rename_and_forget_keep_names_as_text(page, home, ben, tmp_path):
     page.get_by_label("Name", exact=True).fill(MARKUP)
     page.get_by_label("Or files").set_input_files(tmp_path / "notes.wav")
     press(page, "Upload")
-    expect(page.locator("dialog")).to_contain_text("Notes.wav: not readable as audio")
+    expect(page.locator("dialog")).to_contain_text("notes.wav: not readable as audio")
     page.get_by_label("Or files").set_input_files(write_wav(tmp_path / "ana.flac", enrollment()))
     press(page, "Upload")
     expect(page.locator("#voices h3")).to_have_text([MARKUP, "ben"])
@@ -206,6 +210,16 @@ def test_three_spots_take_sentences_and_commands_and_a_guests_sentence_is_named(
     expect(page.get_by_role("dialog", name="but not all of it")).to_contain_text("Sentence 2 (")
 
 
+def test_a_guest_is_singled_out_though_the_spots_sound_unlike(home, data):
+    said = [("1988-147956", 0), ("1988-147956", 5), ("1993-147149", 5), ("1988-147956", 10)]
+    said += [(chapter, at) for chapter in ("1988-148538", "1988-24833") for at in (0, 5, 10)]
+    call(home, "start", {"name": "ana"})
+    for chapter, at in said:
+        transcript(home.port, read_audio(next(data.glob(f"speech/dev/audio/*{chapter}*")), RATE, at, at + 5))
+    status, answer = call(home, "save", {"ids": [take["id"] for take in call(home, "state")[1]["session"]["takes"]]})
+    assert status == 409 and re.findall(r"sentence (\d+)", answer["error"]) == ["3"]
+
+
 def test_a_person_who_is_already_there_is_asked_about(page, home, ana, tmp_path):
     home.store.save(ana)
     upload(page, "mum", write_wav(tmp_path / "a.wav", np.concatenate(turns("ana"))))
@@ -223,7 +237,7 @@ def test_saving_shows_that_it_works_and_says_what_it_left_out(page, home, tmp_pa
         for _ in range(3):
             page.keyboard.press("Escape")
         expect(page.locator("dialog progress")).to_be_visible()
-    expect(page.get_by_role("dialog", name="but not all of it")).to_contain_text("Quiet.wav was left out")
+    expect(page.get_by_role("dialog", name="but not all of it")).to_contain_text("quiet.wav was left out")
     press(page, "Close")
     press(page, "Add speech")
     page.get_by_label("Or files").set_input_files(files[0])
@@ -238,7 +252,8 @@ def test_added_speech_follows_a_rename_and_ends_with_its_voice(page, home, ana):
     home.store.rename("ana", "Anna")
     expect(page.locator("#session h2")).to_have_text("Enrolling Anna")
     press(page, "Cancel")
-    press(page, "Back")
+    expect(page.get_by_role("button", name="Back")).to_be_focused()
+    page.keyboard.press("Escape")
     press(page, "Save")
     press(page, "Yes, save")
     expect(page.locator("#voices")).to_contain_text("2 recordings")

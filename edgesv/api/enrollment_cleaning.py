@@ -31,21 +31,41 @@ def enrollment_talk(model: Model, samples: Array) -> Talk | None:
 
 def main_voice(hearing: Hearing) -> tuple[Hearing, str | None]:
     """Without quieter or brief talkers, and a worry if another is left who could be the one that was meant."""
-    model = hearing.model
-    if not model.can_compare or not (talk := enrollment_talk(model, clip_samples(hearing.joined(), model))):
+    if not (talk := _talk_of(hearing)):
         return hearing, None
     own, alike = split(talk, None, policy.DOUBT_RATE)
-    is_shared, worry = bool(talk.seconds @ alike > talk.seconds @ own * 10 ** (-policy.BRIEF_VOICE_DECIBELS / 10)), None
-    if is_shared:
-        shares = (
-            mask[speech.numbers.clip(max=len(mask) - 1)].mean()
-            for mask, speech in zip(_masks(hearing, talk, alike), hearing.speech, strict=True)
+    worry = None
+    if is_shared := bool(talk.seconds @ alike > talk.seconds @ own * 10 ** (-policy.BRIEF_VOICE_DECIBELS / 10)):
+        others = _clips_of(hearing, talk, alike)
+        worry = TWO_VOICES + (
+            f"; the second is in {', '.join(others)}" if 0 < 2 * len(others) <= len(hearing.clips) else ""
         )
-        others = [label for label, share in zip(hearing.labels, shares, strict=True) if share > 0.5]
-        worry = TWO_VOICES + (f"; the second is in {', '.join(others)}" if others else "")
     if (dropped := ~own & ~(alike & is_shared)).any():
+        theirs = _clips_of(hearing, talk, dropped) if len(hearing.clips) > 1 else []
         hearing = hearing.without(_masks(hearing, talk, dropped))
+        # A scrap of what was mostly someone else's is theirs too.
+        scraps = [len(speech.frames) < policy.ENOUGH_SECONDS * FRAME_RATE for speech in hearing.speech]
+        hearing = hearing.only([at for at, label in enumerate(hearing.labels) if not (scraps[at] and label in theirs)])
     return hearing, worry
+
+
+def strays(hearing: Hearing) -> list[str]:
+    """The labels of the clips that are mostly not the main talker's."""
+    talk = _talk_of(hearing)
+    return _clips_of(hearing, talk, ~split(talk, None, policy.DOUBT_RATE).own) if talk else []
+
+
+def _talk_of(hearing: Hearing) -> Talk | None:
+    model = hearing.model
+    return enrollment_talk(model, clip_samples(hearing.joined(), model)) if model.can_compare else None
+
+
+def _clips_of(hearing: Hearing, talk: Talk, chosen: Array) -> list[str]:
+    """The labels of those whose speech is mostly in these blocks."""
+    if not chosen.any():
+        return []
+    each = zip(hearing.labels, _masks(hearing, talk, chosen), hearing.speech, strict=True)
+    return [label for label, mask, speech in each if mask.take(speech.numbers, mode="clip").mean() > 0.5]
 
 
 def _masks(hearing: Hearing, talk: Talk, chosen: Array) -> list[Array]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from edgesv.api.gate import Gate
 from edgesv.arrays import Array
+from edgesv.audio import forms
+from edgesv.errors import AudioError, EdgeSVError
 from edgesv.events import Event, EventKind
 from edgesv.voices.voiceprint import Voiceprint
 
@@ -28,12 +30,16 @@ class FrameGate:
     """
 
     def __init__(self, voices: Iterable[Voiceprint], sample_rate: int, channels: int = 1, **options: Any) -> None:
+        if {"on_audio", "on_event"} & options.keys():
+            raise EdgeSVError("a FrameGate returns its audio and events, and takes no callback for them")
         self._channels, self._frame_bytes, self._audio, self._events = channels, 0, bytearray(), list[Event]()
         self._dry_bytes, self._most_dry_bytes = 0, TRICKLE_SECONDS * sample_rate * channels * 2
         self.gate = Gate(voices, sample_rate, on_audio=self._keep, on_event=self._note, **options)
 
     def process(self, frame: bytes) -> Passed:
         """Interleaved samples in; any number of frames of that size out."""
+        if not forms.is_bytes(frame) or len(frame) % (2 * self._channels):
+            raise AudioError(f"a frame must be bytes of whole 16-bit samples, for {self._channels} channel(s)")
         self._frame_bytes = len(frame) or self._frame_bytes
         self._dry_bytes += len(frame)
         self.gate.feed(np.frombuffer(frame, "<i2").reshape(-1, self._channels))

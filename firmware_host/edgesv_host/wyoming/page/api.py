@@ -10,7 +10,7 @@ from typing import Any
 
 from aiohttp import web
 
-from edgesv import EdgeSVError, EnrollmentError, Store, Voiceprint
+from edgesv import DoubtfulVoiceError, EdgeSVError, EnrollmentError, Store, Voiceprint
 from edgesv.arrays import Array
 from edgesv.voices.voiceprint import checked_name
 from edgesv_host.outlets import Outlet
@@ -18,7 +18,7 @@ from edgesv_host.wyoming.history import KEPT_SECONDS, Entry
 from edgesv_host.wyoming.page.editing import Editor, as_wav, recording_key
 from edgesv_host.wyoming.page.fields import Fields, NamedAudio
 from edgesv_host.wyoming.page.overview import overview
-from edgesv_host.wyoming.page.session import Session
+from edgesv_host.wyoming.page.session import SPOTS, Session
 from edgesv_host.wyoming.proxy import Proxy
 
 LOCK_SECONDS = 10.0  # a proxy that is stopping waits for its edit
@@ -200,10 +200,19 @@ class Api:
         """
         fields, session = await Fields.of(request), self._open_session()
         target, ids = session.target, fields.get("ids", list)
-        clips = [as_wav(take.heard.samples, take.label) for key, take in session.takes.items() if key in ids]
+        takes = [take for key, take in session.takes.items() if key in ids]
+        clips = [as_wav(take.heard.samples, take.label) for take in takes]
         if fields.flag("add"):
             target = await self._read(self._editor.destination, fields.get("name", str), True)
-        answer = await self._store_speech(session.name, target, clips, fields)
+        try:
+            answer = await self._store_speech(session.name, target, clips, fields)
+        except DoubtfulVoiceError as doubt:
+            spots = [[take for take in takes if take.spot == spot] for spot in range(SPOTS)]
+            if labels := await self._read(self._editor.strays, spots):
+                raise DoubtfulVoiceError(
+                    f"{', '.join(labels)} may be someone else's; play it, and drop it if so"
+                ) from doubt
+            raise
         session.close("saved")
         return answer
 

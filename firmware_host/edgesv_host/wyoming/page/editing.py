@@ -1,7 +1,7 @@
 """What the page does to the store. Slow; call off the loop."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,14 @@ import soundfile
 from edgesv import EnrollmentError, Model, Store, VoiceError, Voiceprint
 from edgesv.api.enrollment import try_enrolling, without_recording
 from edgesv.api.enrollment_checks import check_extendable, resembled
+from edgesv.api.enrollment_cleaning import strays
 from edgesv.api.extending import save_addition
 from edgesv.arrays import Array
+from edgesv.voices.hearing import hear
 from edgesv.voices.voiceprint import AUDIO_RATE
 from edgesv_host.saving import usable_voices
 from edgesv_host.wyoming.page.fields import NamedAudio
+from edgesv_host.wyoming.page.session import Take
 
 
 class AlreadyEnrolledError(EnrollmentError):
@@ -63,6 +66,14 @@ class Editor:
             raise EnrollmentError(" ".join(["nothing was added.", *notes]))
         name = save_addition(self.store, earlier, voice, self.model).name
         return {"name": name, "notes": notes, "recording": recording_key(voice.clips[-1])}
+
+    def strays(self, spots: Iterable[Sequence[Take]]) -> list[str]:
+        """Within one spot, no change of room can pass for another talker, or hide one."""
+        model = self.store.model_for(self.model)
+        hearings = (
+            hear([take.heard.samples for take in takes], model, [take.label for take in takes]) for takes in spots
+        )
+        return [label for hearing in hearings if len(hearing.clips) > 1 for label in strays(hearing.spoken())]
 
     def rename(self, name: str, new_name: str) -> None:
         self.store.rename(self._known(name), new_name)

@@ -52,8 +52,10 @@ def overview(store: Store, model: Model, false_accept_rate: float) -> dict[str, 
 
 
 def for_the_page(error: Exception, store: Store) -> str:
-    """Without the server's paths, and the ways out that only a shell has."""
-    return re.sub(rf"{re.escape(str(store.path))}(/|: )|(, or|\. Name it by) [^.]*--.*", "", str(error))
+    """Without the server's paths, and the ways out that only a shell or a program has."""
+    return re.sub(
+        rf"{re.escape(str(store.path))}(/|: )|(, or|\. Name it by) [^.]*--.*|; raw samples .*", "", str(error)
+    )
 
 
 def closest_pairs(voices: list[Voiceprint], model: Model, false_accept_rate: float) -> list[dict[str, Any]]:

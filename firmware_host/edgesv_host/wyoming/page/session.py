@@ -88,7 +88,7 @@ class Session:
             "name": self.name,
             "listening": self.listening,
             "spot": self._spot,
-            "any_satellite": self._enrollment.wanted is None,
+            "any_satellite": not (self._enrollment.wanted or self._enrollment.chosen),
             "sentence": prompts[self._count // 2 % len(prompts)],
             "speech_seconds": sum(min(seconds, SPOT_SECONDS) for seconds in self._seconds),
             "target_seconds": SPOTS * SPOT_SECONDS,

@@ -39,7 +39,7 @@ export const modeChoices = (fixed) =>
 export const levelChoices = (levels, identify) =>
   Object.entries(levels).map(([level, rate]) => {
     const [title, remark] = LEVELS[level];
-    const odds = rate >= 0.25 ? `${Math.round(rate * 10)} in 10` : `1 in ${Math.round(1 / rate)}`;
+    const odds = `1 in ${Math.round(1 / rate)}`;
     const effect = `About ${odds} of a guest's commands ${identify ? "may get a name" : "may get through"}.`;
     return choice("radio", "level", level, [title, `${effect} ${remark}`], false, () => change("set_strictness", { level }));
   });

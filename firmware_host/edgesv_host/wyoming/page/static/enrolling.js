@@ -144,7 +144,8 @@ function testCard({ name, request }) {
 export function activeCard({ session, requests }, names) {
   if (session && !session.ended) return [session, () => sessionCard(session)];
   if (!test || !names.includes(test.name)) return [null, () => null];
-  const request = requests.find(({ id, reason }) => !test.earlier.includes(id) && reason !== "no_speech");
+  const since = requests.filter(({ id, reason }) => !test.earlier.includes(id) && reason !== "no_speech");
+  const request = since.find(({ speaker }) => speaker === test.name) ?? since.find(({ speaker }) => !speaker);
   const data = { name: test.name, request };
   return [data, () => testCard(data)];
 }

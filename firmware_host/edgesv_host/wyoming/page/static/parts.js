@@ -14,7 +14,9 @@ export function h(selector, ...children) {
 
 export const button = (label, onclick, kind = "") => h(`button${kind}`, { type: "button", onclick }, label);
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+/** A file's name keeps its case. */
+export const sentence = (text) =>
+  text.replace(/^(?![^\s]*\.\w)./, (first) => first.toUpperCase()) + (/[.?!]$/.test(text) ? "" : ".");
 
 export class Refusal extends Error {
   constructor(message, status, resembles) {
@@ -54,7 +56,9 @@ export function notify(text) {
 export function ask(title, content, choices, dismiss = "Cancel") {
   const error = h("p.poor-text", { role: "alert" });
   const buttons = choices.map(([label, , kind = ".primary"]) => h(`button${kind}`, label));
-  const fields = h("fieldset", content, error, h("div.actions", buttons, button(dismiss, () => dialog.close())));
+  const back = button(dismiss, () => dialog.close());
+  const fields = h("fieldset", content, error, h("div.actions", buttons, back));
+  back.autofocus = !fields.querySelector("input, .primary"); // Enter must not take a risky choice
   const working = h("div", { hidden: true, role: "status" }, h("progress"), h("p.quiet", "Working. This can take a while."));
   const form = h("form", h("h2", title), fields, working);
   const dialog = h("dialog", { ariaLabel: title }, form);
@@ -62,7 +66,7 @@ export function ask(title, content, choices, dismiss = "Cancel") {
     [fields.disabled, working.hidden] = [busy, !busy];
     dialog.setAttribute("closedby", busy ? "none" : "closerequest");
   };
-  dialog.oncancel = (event) => fields.disabled && event.preventDefault();
+  dialog.addEventListener("cancel", (event) => fields.disabled && event.preventDefault());
   form.onsubmit = async (event) => {
     event.preventDefault();
     const values = new FormData(form);
