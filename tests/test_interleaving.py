@@ -25,7 +25,7 @@ from support import RATE, enrollment, pcm, turns
 from wyoming_support import ask, recognizer
 
 NAMES = "ana", "ben", "cara"
-STEPS = 12
+STEPS = 10
 
 
 @dataclasses.dataclass(eq=False)
@@ -120,14 +120,14 @@ def test_no_forgotten_person_is_accepted_and_none_of_their_audio_is_left(seed, p
     monkeypatch.setattr(learner_module, "WRITE_SECONDS", home.random.choice([0, 0.1, 60]))
 
     def words(_audio):
-        if home.random.random() < 0.5:
+        for _ in range(home.random.randrange(4)):
             home.change()
         return str(len(home.talkers) - 1)
 
     async def live(proxy):
         async with await Address("127.0.0.1").serve(partial(proxy.serve, proxy.upstream)) as server:
             for _ in range(STEPS):
-                if home.random.random() < 0.55:
+                if home.random.random() < 0.4:
                     home.change()
                 else:
                     home.talkers.append(person := home.random.choice(people))
