@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 import re
+import time
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -20,6 +21,7 @@ from edgesv.voices.building import fit_to_model
 from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Label, Voiceprint, checked_name, successor
 
+FORGOTTEN = ".forgotten"
 logger = logging.getLogger("edgesv")
 
 
@@ -132,7 +134,15 @@ class Store:
         with self._locked():
             if name not in self and not has_draft:
                 raise self._unknown(name)
+            (self.path / FORGOTTEN).touch(0o600)
+            os.utime(self.path / FORGOTTEN, ns=(time.time_ns(),) * 2)  # finer than the file system's own clock
             folder.delete([file])
+
+    def last_forgetting(self) -> int:
+        """It differs after each `forget`, even of a voice that the caller never saw."""
+        with suppress(OSError):
+            return (self.path / FORGOTTEN).stat().st_mtime_ns
+        return 0
 
     def revision(self) -> object:
         """A cheap value that differs after any change to a voice's file, by any process."""

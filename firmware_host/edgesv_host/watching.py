@@ -10,7 +10,7 @@ logger = logging.getLogger("edgesv")
 
 class VoiceWatcher:
     def __init__(self, store: Store, model: Model) -> None:
-        self._store, self._given_model = store, model
+        self.store, self._given_model = store, model
         self._revision, self.model = store.revision(), store.model_for(model)
         self._fitted = {voice.digest: voice.without_audio() for voice in store.each_voice(self.model)}
         self.voices = sorted(self._fitted.values(), key=lambda voice: voice.name)
@@ -20,7 +20,7 @@ class VoiceWatcher:
     def refresh(self) -> bool:
         """Whether `voices` was reloaded. A store that cannot be read, or whose network cannot load, has no voices."""
         try:
-            if (revision := self._store.revision()) == self._revision:
+            if (revision := self.store.revision()) == self._revision:
                 return False
             self._revision = revision
             self.voices = self._reload()
@@ -36,9 +36,9 @@ class VoiceWatcher:
 
     def _reload(self) -> list[Voiceprint]:
         """Saves nothing: two programs with different models would rebuild each other's voices for ever."""
-        model = self._store.model_for(self._given_model)
+        model = self.store.model_for(self._given_model)
         known, self._fitted, self.model = self._fitted if model is self.model else {}, {}, model
-        for voice in self._store.each_voice():
+        for voice in self.store.each_voice():
             try:
                 fitted = known.get(voice.digest) or fit_to_model(voice, model).without_audio()
             except EdgeSVError as error:

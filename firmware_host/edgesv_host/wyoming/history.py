@@ -2,10 +2,10 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from edgesv.arrays import Array
+from edgesv_host.wyoming.roster import Names
 from edgesv_host.wyoming.rulings import Ruling
 
 KEPT_REQUESTS = 20
@@ -34,7 +34,7 @@ class History:
         if len(self.entries) > self._size:
             del self.entries[next(iter(self.entries))]
 
-    def follow(self, names: Mapping[str, str | None]) -> None:
+    def follow(self, names: Names) -> None:
         """Whatever is not known to be someone else's may be a forgotten person's."""
 
         def now(name: str | None) -> str | None:

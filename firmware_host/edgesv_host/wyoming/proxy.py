@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,10 +12,8 @@ from wyoming.asr import Transcript
 from wyoming.error import Error
 from wyoming.event import Event
 
-from edgesv import Decision, EdgeSVError, Learner, Model, Result, Voiceprint
+from edgesv import EdgeSVError, Learner, Model, Result
 from edgesv.api.verification import Examination
-from edgesv.events import Reason
-from edgesv.voices.voiceprint import successor
 from edgesv_host.watching import VoiceWatcher
 from edgesv_host.wyoming.choices import Choices
 from edgesv_host.wyoming.clients import MAX_CLIENTS, Clients
@@ -23,6 +21,7 @@ from edgesv_host.wyoming.enrolling import EnrollmentDesk, Heard, Satellite
 from edgesv_host.wyoming.history import Entry, History
 from edgesv_host.wyoming.link import Address, Link, LinkError
 from edgesv_host.wyoming.request import RATE, Request
+from edgesv_host.wyoming.roster import Names, Roster, renamed
 from edgesv_host.wyoming.rulings import Ruling
 from edgesv_host.wyoming.sensor import SpeakerSensor
 from edgesv_host.wyoming.upstream import SOUND_PREFERENCES, Transcription, describe, transcribe
@@ -32,8 +31,6 @@ STALL_SECONDS = 15.0
 REQUEST_SECONDS = 240.0
 REQUEST_EVENTS = ("select-program", "transcribe", "audio-start", "audio-chunk", "audio-stop")
 logger = logging.getLogger("edgesv")
-# For each voice that was renamed its new name, and None for each that is gone.
-type Names = Mapping[str, str | None]
 
 
 @dataclass
@@ -51,7 +48,7 @@ class Proxy:
 
     def __post_init__(self) -> None:
         self.clients, self._refreshing = Clients(), asyncio.Lock()
-        self.voices = self.watcher.voices  # the watcher's own change on another thread
+        self.roster = self._read_roster()
         self.followers: list[Callable[[Names], None]] = [self.history.follow]  # all that holds a name or audio
         self.satellites: list[str] = []  # that have spoken
         self.problem: str | None = None  # why the last request failed, if it did
@@ -75,14 +72,14 @@ class Proxy:
 
     async def _refresh(self) -> None:
         async with self._refreshing:
-            await asyncio.to_thread(self.watcher.refresh)
-            names, self.voices = _changed_names(self.voices, self.watcher.voices), self.watcher.voices
-            if names:
-                self.follow(names)
+            earlier, self.roster = self.roster, await asyncio.to_thread(self._read_roster)
+            if names := self.roster.changes_since(earlier):
+                for follower in self.followers:
+                    follower(names)
 
-    def follow(self, names: Names) -> None:
-        for follower in self.followers:
-            follower(names)
+    def _read_roster(self) -> Roster:
+        self.watcher.refresh()
+        return Roster(self.watcher.voices, self.watcher.store.last_forgetting())
 
     async def _serve_other(self, client: Link, event: Event) -> None:
         if event.type == "describe":
@@ -95,7 +92,7 @@ class Proxy:
         sound = self.choices.sound
         await self.refresh()
         with self.clients.waiting():
-            info = await describe(self.upstream, sound.values if self.voices else {})
+            info = await describe(self.upstream, sound.values if self.roster.voices else {})
         for program in info.data["asr"][:1]:
             try:
                 await asyncio.to_thread(sound.update, {key: program.get(key, True) for key in SOUND_PREFERENCES})
@@ -110,8 +107,8 @@ class Proxy:
         if self.sensor:
             self.sensor.clear()
         await self.refresh()
-        voices, identify = self.voices, choices.identify
-        examine = partial(Examination, voices, model=self.model, false_accept_rate=choices.strictness.rate)
+        roster, identify = self.roster, choices.identify
+        examine = partial(Examination, roster.voices, model=self.model, false_accept_rate=choices.strictness.rate)
         try:
             with closing(Request(examine)) as request:
                 result, transcript = await self._hear(client, first, request, whole=bool(enrollment))
@@ -126,17 +123,17 @@ class Proxy:
             await client.write(Transcript("").event())
             return
         await self.refresh()
-        result = _renamed(result, names := _changed_names(voices, self.voices))
+        result = renamed(result, names := self.roster.changes_since(roster))
         ruling = Ruling.of(result, identify or result.passed is not None, str(satellite), is_sure)
         if result.passed or None not in names.values():  # or it may be a forgotten person's
             self.history.add(Entry(ruling, text, samples))
             if self.learner and choices.learning.value == "on" and not result.others_spoke:
                 self.learner.hear(samples, RATE, speaker=result.passed)
         if self.sensor and ruling.passed:
-            voices = self.voices
+            roster = self.roster
             await self.sensor.show(ruling)
             await self.refresh()  # that wait can be long
-            if _renamed(result, _changed_names(voices, self.voices)).passed is None and ruling.speaker:
+            if renamed(result, self.roster.changes_since(roster)).passed is None and ruling.speaker:
                 ruling = dataclasses.replace(ruling, speaker=None, passed=identify, sure=False)
                 await self.sensor.show(ruling)
         self.on_ruling(ruling)
@@ -167,22 +164,6 @@ class Proxy:
                 return
             event = await client.read(STALL_SECONDS)
         raise LinkError("the client left in the middle of a request")
-
-
-def _changed_names(earlier: list[Voiceprint], voices: list[Voiceprint]) -> Names:
-    found = {} if earlier is voices else {voice.name: successor(voice, voices) for voice in earlier}
-    return {name: now.name if now else None for name, now in found.items() if not now or now.name != name}
-
-
-def _renamed(result: Result, names: Names) -> Result:
-    """As of now. If its voice is gone, it is a refusal."""
-    if result.nearest is None or result.nearest not in names:
-        return result
-    if (name := names[result.nearest]) is None:
-        return Result(Decision.REJECT, None, {}, result.speech_seconds, Reason.UNKNOWN_VOICE)
-    return dataclasses.replace(
-        result, nearest=name, speaker=result.speaker and name, scores={name: result.scores[result.nearest]}
-    )
 
 
 def _labelled(transcript: Event, speaker: str | None, tag: bool) -> Event:

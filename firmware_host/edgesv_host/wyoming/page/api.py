@@ -124,9 +124,7 @@ class Api:
         await self._edit(self._editor.rename, fields.get("name", str), fields.get("new_name", str))
 
     async def forget(self, request: web.Request) -> None:
-        await self._edit(self._editor.forget, name := (await Fields.of(request)).get("name", str))
-        if all(voice.name != name for voice in self._proxy.voices):
-            self._proxy.follow({name: None})  # the proxy never had a voice that it could not use
+        await self._edit(self._editor.forget, (await Fields.of(request)).get("name", str))
 
     async def unlearn(self, request: web.Request) -> None:
         await self._edit(self._editor.unlearn, (await Fields.of(request)).get("name", str))

@@ -9,7 +9,7 @@ from edgesv import EnrollmentError, Model, Progress, Recorder, Voiceprint
 from edgesv_host.enroll import PROMPTS
 from edgesv_host.wyoming.enrolling import Enrollment, EnrollmentDesk, Heard
 from edgesv_host.wyoming.history import KEPT_SECONDS
-from edgesv_host.wyoming.proxy import Names
+from edgesv_host.wyoming.roster import Names
 
 LISTEN_SECONDS = 180  # without a sentence, after which the satellite takes commands again
 MAX_TAKES = 40
