@@ -1,10 +1,11 @@
 """Streaming speaker verification for small devices. docs/api.md describes these names."""
 
 from edgesv.api.embedding import embed
-from edgesv.api.enrollment import Progress, Recorder, enroll
+from edgesv.api.enrollment import enroll
 from edgesv.api.frames import FrameGate
 from edgesv.api.gate import Gate
 from edgesv.api.learner import Learner
+from edgesv.api.recorder import Progress, Recorder
 from edgesv.api.verification import verify
 from edgesv.api.verifier import Verifier
 from edgesv.errors import AudioError, DoubtfulVoiceError, EdgeSVError, EnrollmentError, ModelError, VoiceError

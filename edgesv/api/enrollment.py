@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,12 @@ import numpy as np
 from edgesv.api.enrollment_checks import check_extendable, check_recording, doubt_about_any, only_speech, refuse_for
 from edgesv.api.enrollment_cleaning import main_voice, without_playback
 from edgesv.api.phrase_enrollment import check_phrase, enroll_phrase, read_takes
+from edgesv.api.recorder import MAX_AUDIO_SECONDS, MIN_SECONDS, Progress, too_long
 from edgesv.arrays import Array
 from edgesv.audio.clips import Clip, split_clips, stream_clip
 from edgesv.audio.files import file_name
 from edgesv.audio.keeping import gather_clip
-from edgesv.audio.samples import Chunk, Intake, check_sample_rate
 from edgesv.errors import DoubtfulVoiceError, EnrollmentError, VoiceError
-from edgesv.frontend.features import FeatureStream
-from edgesv.frontend.segments import Segmenter
 from edgesv.model import policy
 from edgesv.model.loading import Model, one_blas_thread, or_default
 from edgesv.voices.building import fit_to_model, graded_voice, rebuilt
@@ -26,23 +24,7 @@ from edgesv.voices.networks import for_voices
 from edgesv.voices.quality import DROPPED_SECONDS, TARGET_SECONDS, assess
 from edgesv.voices.voiceprint import AUDIO_RATE, Voiceprint, checked_name
 
-MIN_SECONDS = 3.0
-MAX_AUDIO_SECONDS = 1200
 logger = logging.getLogger("edgesv")
-
-
-@dataclass(frozen=True)
-class Progress:
-    speech_seconds: float
-
-    @property
-    def fraction(self) -> float:
-        """Reaches 1 at the amount of speech beyond which more helps little."""
-        return min(1.0, self.speech_seconds / TARGET_SECONDS)
-
-    @property
-    def enough(self) -> bool:
-        return self.speech_seconds >= MIN_SECONDS
 
 
 class Outcome(NamedTuple):
@@ -226,43 +208,5 @@ def _read_clip(source: Clip, sample_rate: int, channel: int | None, model: Model
 def _within(room: int, blocks: Iterator[Array]) -> Iterator[Array]:
     for block in blocks:
         if (room := room - len(block)) < 0:
-            raise _too_long()
+            raise too_long()
         yield block
-
-
-def _too_long() -> EnrollmentError:
-    return EnrollmentError(f"a voice takes at most {MAX_AUDIO_SECONDS // 60} minutes of audio; one minute is plenty")
-
-
-class Recorder:
-    """Gathers live audio for `enroll`, and counts the speech in it as it comes."""
-
-    sample_rate = AUDIO_RATE  # of `audio`
-
-    def __init__(self, sample_rate: int = 16000, *, model: Model | None = None, channel: int | None = None) -> None:
-        model = or_default(model)
-        check_sample_rate(sample_rate, model.least_sample_rate)
-        self._intake, self._to_model = Intake(sample_rate, AUDIO_RATE, channel), Intake(AUDIO_RATE, model.sample_rate)
-        self._features, self._segmenter = FeatureStream(model.frontend, model.frontend_parameters), Segmenter()
-        self._blocks = [np.zeros(0, np.float32)]
-        self._samples = 0
-
-    def feed(self, chunk: Chunk) -> Progress:
-        """Takes what Verifier.feed takes."""
-        samples = self._intake.push(chunk)
-        if self._samples + len(samples) > MAX_AUDIO_SECONDS * AUDIO_RATE:
-            raise _too_long()
-        self._samples += len(samples)
-        self._blocks.append(samples)
-        self._features.write(self._to_model.push(samples))
-        while self._features.ready:
-            self._segmenter.push(self._features.read())
-        return Progress(self._segmenter.talking_seconds)
-
-    @property
-    def speaking(self) -> bool:
-        return self._segmenter.in_utterance
-
-    @property
-    def audio(self) -> Array:
-        return np.concatenate(self._blocks)
