@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgesv.api.enrollment import MAX_AUDIO_SECONDS
+from edgesv.api.recorder import MAX_AUDIO_SECONDS
 from edgesv.arrays import Array
 from edgesv.audio.keeping import to_clip
 from edgesv.audio.samples import Intake

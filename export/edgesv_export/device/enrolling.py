@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from edgesv.api.enrollment import MIN_SECONDS
+from edgesv.api.recorder import MIN_SECONDS
 from edgesv.frontend.conditions import MEASURES, TELEPHONE_TREBLE
 from edgesv.frontend.spectra import FRAME_RATE
 from edgesv.model.calibration import DULLNESS, LOG_SECONDS, ODDNESS, STRANGENESS, total
