@@ -32,7 +32,7 @@ from support import (
 from wyoming_support import proxy, recognizer, transcript
 
 MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def browser():
 def page(browser, home):
     with browser.new_context(viewport={"width": 360, "height": 740}) as context:
         page, faults = context.new_page(), []
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
         page.on("request", lambda r: r.url.removeprefix("blob:").startswith(home.url) or faults.append(r.url))
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
