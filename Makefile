@@ -3,6 +3,9 @@ PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 DATA ?= ../shared/data
 BIN = .venv/bin
 
+# pip compiles nothing here, so that only what is imported is compiled, and only once.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint model
 
 demo: .venv/base

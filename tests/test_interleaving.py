@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import edgesv
 from edgesv.api import learner as learner_module
@@ -53,6 +54,13 @@ def test_the_marks_show_every_kind_of_audio(people):
     with edgesv.Learner(store) as learner:
         learner.hear(person.command, speaker="x")
     assert all(mark in next(store.path.glob("*.voice")).read_bytes() for mark in person.marks)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """OpenBLAS can hang if one thread forks while another uses or resizes its pool."""
+    with threadpool_limits(1):
+        yield
 
 
 class Home:
