@@ -12,7 +12,7 @@ demo: .venv/base
 	$(BIN)/edgesv demo
 
 test: .venv/dev .venv/agents/ready
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	.venv/agents/bin/pytest tests/agents/*.py
 
 lint: .venv/dev
