@@ -50,7 +50,7 @@ class FrameGate:
         return self._passed()
 
     def _keep(self, _speaker: str, samples: Array) -> None:
-        self._audio += np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").repeat(self._channels).tobytes()
+        self._audio += forms.to_int16(samples).repeat(self._channels).tobytes()
 
     def _note(self, event: Event) -> None:
         if event.kind != EventKind.SCORE:

@@ -79,6 +79,11 @@ def to_float(samples: Array) -> Array:
     )
 
 
+def to_int16(samples: Array) -> Array:
+    """Little-endian, and the inverse of `to_float` for int16."""
+    return np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2")
+
+
 def is_widened_int16(samples: Array) -> bool:
     """int32 that would be digital silence at its own full scale."""
     return samples.dtype.kind == "i" and samples.dtype.itemsize == 4 and 0 < peak(samples) <= 32768

@@ -18,7 +18,7 @@ from edgesv.voices.bank import VoiceBank
 from edgesv.voices.sound import is_clipped
 
 SECTION_BLOCKS = policy.blocks_in(policy.SECTION_SECONDS)
-STEP_BLOCKS = 8  # summed at once. More no longer fit the cache.
+STEP_BLOCKS = 8  # summed at once: most of a command, so that little is left to do at its end
 TELEPHONE_NOTE = (
     "The recording has only the telephone band, and the voice was enrolled with more. "
     "Add a recording of that kind to the voice."

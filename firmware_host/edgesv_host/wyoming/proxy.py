@@ -102,7 +102,7 @@ class Proxy:
 
     async def _serve_request(self, client: Link, first: Event, satellite: Satellite) -> None:
         enrollment, choices = self.desk.claim(satellite), self.choices
-        if str(satellite) not in self.satellites[-MAX_CLIENTS:]:
+        if str(satellite) not in self.satellites:
             self.satellites = [*self.satellites[1 - MAX_CLIENTS :], str(satellite)]
         if self.sensor:
             self.sensor.clear()

@@ -11,6 +11,7 @@ from wyoming.event import Event
 from edgesv import AudioError, Decision, Recorder, Result
 from edgesv.api.verification import Examination
 from edgesv.arrays import Array
+from edgesv.audio.forms import to_int16
 from edgesv.audio.samples import Intake, check_sample_rate
 from edgesv.events import Reason
 from edgesv_host.pcm import PcmDecoder
@@ -37,7 +38,7 @@ class Request:
         samples = self._add(event) if event.type == "audio-chunk" else None
         if event.type not in ("audio-start", "audio-chunk") or event.data.get("channels") == 1:
             return event
-        payload = None if samples is None else _as_int16(samples).tobytes()
+        payload = None if samples is None else to_int16(samples).tobytes()
         return Event(event.type, {**event.data, "width": 2, "channels": 1}, payload)
 
     def _add(self, chunk: Event) -> Array:
@@ -97,8 +98,4 @@ class Request:
             gap = np.zeros(round(GAP_SECONDS * RATE), np.float32)
             stretches = [audio[max(0, round(start * RATE)) : round(end * RATE)] for start, end in only]
             audio = np.concatenate([gap, *(part for stretch in stretches for part in (stretch, gap))])
-        return _as_int16(audio)
-
-
-def _as_int16(samples: Array) -> Array:
-    return np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2")
+        return to_int16(audio)
