@@ -82,3 +82,25 @@ def tiny(trained, tmp_path_factory):
     out = tmp_path_factory.mktemp("tiny")
     support.run("export", trained, "--out", out)
     return out
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    from wyoming_support import MARKUP, call, proxy, recognizer  # the agents' environment has no wyoming
+
+    store = edgesv.Store(tmp_path_factory.mktemp("voices"))
+    with recognizer(lambda audio: MARKUP) as upstream, proxy(upstream.uri, "--store", store.path, page=True) as process:
+        process.store, process.token = store, (store.path / ".page-token").read_text().strip()
+        call(process, "set_learning", {"value": "off"})
+        yield process
+
+
+@pytest.fixture
+def home(served):
+    from wyoming_support import call
+
+    yield served
+    for path in ("cancel", "clear_requests", "set_mode", "set_strictness", "set_learning"):
+        assert call(served, path, {"level": "balanced", "value": "gate" if path == "set_mode" else "off"})[0] == 200
+    for voice in served.store.voices():
+        served.store.forget(voice.name)

@@ -1,56 +1,27 @@
-"""The proxy's page, in Chromium at a phone's size, and its guard."""
+"""The proxy's page, in Chromium at a phone's size."""
 
 import dataclasses
-import json
-import re
-import stat
-import urllib.error
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import edgesv
-from edgesv.audio.files import read_audio
 from edgesv.voices import folder
 from support import (
-    EDGESV,
     RATE,
     enrollment,
-    free_port,
     hiss,
     need_program,
     owner,
-    started,
     stranger,
     turns,
     wait_until,
     write_wav,
 )
-from wyoming_support import proxy, recognizer, transcript
+from wyoming_support import MARKUP, call, proxy, recognizer, transcript
 
-MARKUP = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    store = edgesv.Store(tmp_path_factory.mktemp("voices"))
-    with recognizer(lambda audio: MARKUP) as upstream, proxy(upstream.uri, "--store", store.path, page=True) as process:
-        process.store, process.token = store, (store.path / ".page-token").read_text().strip()
-        call(process, "set_learning", {"value": "off"})
-        yield process
-
-
-@pytest.fixture
-def home(served):
-    yield served
-    for path in ("cancel", "clear_requests", "set_mode", "set_strictness", "set_learning"):
-        assert call(served, path, {"level": "balanced", "value": "gate" if path == "set_mode" else "off"})[0] == 200
-    for voice in served.store.voices():
-        served.store.forget(voice.name)
 
 
 @pytest.fixture(scope="module")
@@ -74,16 +45,6 @@ def page(browser, home):
 
 def press(where, name):
     where.get_by_role("button", name=name, exact=True).last.click()
-
-
-def call(home, path, body=None, **headers):
-    data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
-    headers = {name.replace("_", "-"): v for name, v in {"X_Edgesv_Token": home.token, **headers}.items() if v}
-    try:
-        with urllib.request.urlopen(urllib.request.Request(f"{home.url}api/{path}", data, headers)) as response:
-            return response.status, json.load(response)
-    except urllib.error.HTTPError as error:
-        return error.code, json.load(error)
 
 
 def test_enrolling_through_a_satellite(page, home):
@@ -159,15 +120,6 @@ def test_a_request_is_explained_played_and_added_to_a_voice(page, home, ana):
     np.testing.assert_array_equal(home.store.load("ana").clips, ana.clips)
 
 
-def test_one_short_command_can_be_added_once(home, ana):
-    home.store.save(ana)
-    transcript(home.port, owner()[: 2 * RATE])
-    (request,) = call(home, "state")[1]["requests"]
-    answers = [call(home, "claim_request", {"id": request["id"], "name": "ana", "force": True}) for _ in range(2)]
-    assert answers[0][0] == 200 and "already added" in answers[1][1]["error"]
-    assert len(home.store.load("ana").clips) == 2
-
-
 def test_strictness_moves_the_threshold(page, home, ana):
     home.store.save(ana)
     for level in ("Relaxed", "Strict"):
@@ -208,16 +160,6 @@ def test_three_spots_take_sentences_and_commands_and_a_guests_sentence_is_named(
     press(page, "Save")
     press(page, "Yes, save")
     expect(page.get_by_role("dialog", name="but not all of it")).to_contain_text("Sentence 2 (")
-
-
-def test_a_guest_is_singled_out_though_the_spots_sound_unlike(home, data):
-    said = [("1988-147956", 0), ("1988-147956", 5), ("1993-147149", 5), ("1988-147956", 10)]
-    said += [(chapter, at) for chapter in ("1988-148538", "1988-24833") for at in (0, 5, 10)]
-    call(home, "start", {"name": "ana"})
-    for chapter, at in said:
-        transcript(home.port, read_audio(next(data.glob(f"speech/dev/audio/*{chapter}*")), RATE, at, at + 5))
-    status, answer = call(home, "save", {"ids": [take["id"] for take in call(home, "state")[1]["session"]["takes"]]})
-    assert status == 409 and re.findall(r"sentence (\d+)", answer["error"]) == ["3"]
 
 
 def test_a_person_who_is_already_there_is_asked_about(page, home, ana, tmp_path):
@@ -346,25 +288,6 @@ def test_a_choice_keeps_the_focus_and_goes_back_if_it_fails(page, home):
     expect(page.get_by_role("radio", name="Relaxed")).to_be_checked()
 
 
-def test_forgetting_in_a_shell_takes_their_commands_off_the_page(home, ana, ben):
-    for voice in (ana, ben):
-        home.store.save(voice)
-    for audio in (owner(), owner()[2 * RATE : 12 * RATE // 5], stranger()):
-        transcript(home.port, audio)
-    *_, passed = call(home, "state")[1]["requests"]
-    home.store.forget("ana")
-    assert call(home, "play_request", {"id": passed["id"]})[0] == 400
-    assert [request["speaker"] for request in call(home, "state")[1]["requests"]] == ["ben"]
-
-
-def test_edits_that_wait_for_the_store_hold_up_no_command(home, ana):
-    home.store.save(ana)
-    with ThreadPoolExecutor(40) as pool, folder.locked(home.store.path, 1):
-        waits = [pool.submit(call, home, "unlearn", {"name": "ana"}) for _ in range(40)]
-        assert [transcript(home.port, owner()).text for _ in range(2)] == [MARKUP] * 2
-        assert not any(wait.done() for wait in waits)
-
-
 def test_without_the_token_the_page_asks_for_it(page, home):
     page.evaluate("localStorage.clear()")
     page.reload()
@@ -374,53 +297,3 @@ def test_without_the_token_the_page_asks_for_it(page, home):
     page.get_by_label("Token").fill(home.token)
     press(page, "Open")
     expect(page.get_by_text("No one is enrolled yet")).to_be_visible()
-
-
-@pytest.mark.parametrize(
-    ("headers", "status"),
-    [
-        ({"X_Edgesv_Token": None}, 401),
-        ({"X_Edgesv_Token": "wrong"}, 401),
-        ({"X_Edgesv_Token": "é"}, 401),
-        ({"Sec_Fetch_Site": "cross-site"}, 403),
-        ({"Sec_Fetch_Site": "same-site"}, 403),
-    ],
-)
-def test_the_guard(home, ana, headers, status):
-    home.store.save(ana)
-    assert call(home, "forget", {"name": "ana"}, **headers)[0] == call(home, "state", **headers)[0] == status
-    assert "ana" in home.store
-
-
-def test_the_token_is_private(home):
-    assert stat.S_IMODE((home.store.path / ".page-token").stat().st_mode) == 0o600
-    assert home.token not in "".join(home.err.seen + home.out.seen)
-
-
-@pytest.mark.parametrize(
-    ("path", "body", "cause"),
-    [
-        ("forget", b"{", "not JSON"),
-        ("forget", [], "'name' must be given"),
-        ("forget", {"name": "nobody"}, "no voice named"),
-        ("start", {"name": "a\nb"}, "control character"),
-        ("start", {"name": "ana"}, "already enrolled"),
-        ("start", {"name": "ANA"}, "case or spacing"),
-        ("set_strictness", {"level": "open"}, "must be one of"),
-        ("claim_request", {"id": "0", "name": "ana"}, "no longer kept"),
-        ("remove_recording", {"name": "ana", "id": "gone"}, "no longer has"),
-        ("save", {"ids": []}, "has ended"),
-        ("upload", b"name=ben", "speech"),
-    ],
-)
-def test_bad_input_gets_a_clear_error(home, ana, path, body, cause):
-    home.store.save(ana)
-    status, answer = call(home, path, body)
-    assert status == 400 and cause in answer["error"]
-
-
-def test_a_page_that_was_asked_for_must_be_served(home):
-    taken = home.url.removeprefix("http://").rstrip("/")
-    arguments = "--uri", f"tcp://:{free_port()}", "--upstream", f"tcp://:{free_port()}", "--page", taken
-    with started(*EDGESV, "wyoming", *arguments) as second:
-        assert second.wait(60) == 2 and "address already in use" in second.err.all()

@@ -1,9 +1,12 @@
 """A stand-in recognizer, the proxy as a process, and the wyoming package's own client, all on loopback."""
 
 import asyncio
+import json
 import re
 import socketserver
 import threading
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -24,6 +27,7 @@ PROGRAM = {
     "supports_transcript_streaming": True,
 }
 TEXT = "unlock the door"
+MARKUP = "<img src=x onerror=alert(1)>"
 
 
 class Recognizer(socketserver.StreamRequestHandler):
@@ -91,3 +95,13 @@ def transcript(*arguments, **options):
         event = thread.submit(asyncio.run, ask(*arguments, **options)).result()
     assert event.type == "transcript", event
     return Transcript.from_event(event)
+
+
+def call(home, path, body=None, **headers):
+    data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+    headers = {name.replace("_", "-"): v for name, v in {"X_Edgesv_Token": home.token, **headers}.items() if v}
+    try:
+        with urllib.request.urlopen(urllib.request.Request(f"{home.url}api/{path}", data, headers)) as response:
+            return response.status, json.load(response)
+    except urllib.error.HTTPError as error:
+        return error.code, json.load(error)
