@@ -1,5 +1,6 @@
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import edgesv
 from edgesv.decide.recording import speech_of
 from edgesv.frontend.spectra import FrontEndSettings
 from edgesv.scoring.kernels.network import Layer, Network, Settings
-from edgesv.training.network import crops, fitting, muon
+from edgesv.training.network import crops, drawing, fitting, muon
 from edgesv.training.network.layers import TrainableNetwork
 from edgesv.voices.bank import VoiceBank
 from support import RATE, TINY_RECIPE, conversation, run, stream
@@ -85,19 +86,25 @@ def test_both_views_learn_and_log_it(two_views):
     assert not any("projection" in name for name in load_file(two_views[0] / "parameters.safetensors"))
 
 
+def test_each_step_gets_its_own_batch_in_order_from_several_processes():
+    sampler, steps = SimpleNamespace(batch=lambda rng: rng.random()), range(5, 5 + 2 * drawing.STEPS_AT_ONCE + 3)
+    expected = [np.random.default_rng([7, step]).random() for step in steps]
+    assert list(drawing.batches(sampler, 7, steps, jobs=2)) == expected
+
+
 def test_an_interrupted_network_resumes_to_the_same_weights(train, two_views, tmp_path, monkeypatch):
-    out, batch, drawn = shutil.copytree(two_views[0], tmp_path / "again"), crops.CropSampler.batch, []
+    out, loss, taken = shutil.copytree(two_views[0], tmp_path / "again"), fitting._loss, []
     shutil.rmtree(folder := next((out / "work").glob("network-basis-*")))
 
-    def interrupted_once(self, rng):
-        drawn.append(rng)
-        if len(drawn) == 23:
+    def interrupted_once(*step):
+        taken.append(step)
+        if len(taken) == 23:
             raise KeyboardInterrupt
-        return batch(self, rng)
+        return loss(*step)
 
-    monkeypatch.setattr(crops.CropSampler, "batch", interrupted_once)
+    monkeypatch.setattr(fitting, "_loss", interrupted_once)
     train(out, code=130)
-    assert "resuming after step 20" in train(out) and len(drawn) == 23 + STEPS - 20
+    assert "resuming after step 20" in train(out) and len(taken) == 23 + STEPS - 20
     resumed, unbroken = (load_file(root / "work" / folder.name / "result.safetensors") for root in (out, two_views[0]))
     assert resumed.keys() == unbroken.keys()
     for name in resumed:

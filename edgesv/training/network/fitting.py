@@ -14,6 +14,7 @@ from edgesv.errors import EdgeSVError
 from edgesv.scoring.kernels.network import Settings
 from edgesv.training.network import checkpoints
 from edgesv.training.network.crops import CropSampler
+from edgesv.training.network.drawing import batches
 from edgesv.training.network.layers import TrainableNetwork, has_bfloat16
 from edgesv.training.network.muon import Muon
 
@@ -39,10 +40,11 @@ def train_network(
         workers.say(f"network: resuming after step {first}")
     losses = []
     with workers.bar("network", settings.steps - first) as advance:
-        for step in range(first, settings.steps):
+        steps = range(first, settings.steps)
+        for step, batch in zip(steps, batches(crops, seed, steps, workers.jobs), strict=True):
             done = step / settings.steps
             torch.manual_seed(seed + step)
-            frames, labels = (torch.from_numpy(a).to(device) for a in crops.batch(np.random.default_rng([seed, step])))
+            frames, labels = (torch.from_numpy(a).to(device) for a in batch)
             loss = _loss(settings, network(frames), network.centres, labels, min(1, done / 0.3))
             if not loss.isfinite():
                 raise EdgeSVError(f"the network's loss is not a number at step {step + 1}; lower its learning_rate")
