@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.95
+# A dead channel's momentum would decay into subnormal numbers, on which Intel's processors are many times slower.
+LEAST_MOMENTUM = 1e-15
 QUINTIC = (3.4445, -4.7750, 2.0315)  # of s, s^3 and s^5
 ROUNDS = 5
 ADAMW_RMS = 0.2  # so that one learning rate serves both optimizers
@@ -25,7 +27,8 @@ class Muon(torch.optim.Optimizer):
         (group,) = self.param_groups
         for matrix in group["params"]:
             average = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
-            ahead = matrix.grad.lerp(average.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+            average.copy_(average.lerp_(matrix.grad, 1 - MOMENTUM).hardshrink(LEAST_MOMENTUM))
+            ahead = matrix.grad.lerp(average, MOMENTUM)
             rate = group["lr"] * (ADAMW_RMS * max(matrix.shape) ** 0.5)
             matrix.mul_(1 - group["lr"] * group["weight_decay"]).add_(evened(ahead.to(self._dtype)), alpha=-rate)
 
