@@ -110,17 +110,19 @@ def test_corpora_may_share_the_names_of_utterances_but_not_of_speakers(tmp_path)
 
 
 def test_fitted_thresholds_keep_out_impostors_who_sound_like_the_owner(corpus, tiny, tmp_path):
-    # Each of three voices goes by four names, so the likelier impostors score just as the owner does.
-    for speaker, twin in itertools.product(corpus.glob("*x1.0"), "abcd"):
+    # Each of two voices goes by four names, so nearly all of the likelier half of impostors are the owner.
+    owners = [corpus / "v0x1.0", corpus / "v1x1.0"]
+    for speaker, twin in itertools.product(owners, "abcd"):
         shutil.copytree(speaker, tmp_path / "twins" / f"{speaker.name}{twin}")
-    run("calibrate", tmp_path / "twins", "--model", tiny, "--out", tmp_path / "fitted", "--homes", 1, "--jobs", 1)
+    options = "--anew", "--model", tiny, "--out", tmp_path / "fitted", "--homes", 1, "--jobs", 1
+    run("calibrate", tmp_path / "twins", *options)
     model, results = edgesv.load_model(tmp_path / "fitted"), []
-    for speaker in corpus.glob("*x1.0"):
+    for speaker in owners:
         voice = edgesv.enroll("owner", sorted(speaker.glob("s0/*")), model=model)
         for piece in np.split(np.concatenate([read_audio(path, RATE) for path in sorted(speaker.glob("s1/*"))]), 4):
-            results.append(edgesv.verify([voice], piece, model=model, false_accept_rate=0.2))
+            results.append(edgesv.verify([voice], piece, model=model, false_accept_rate=0.1))
     assert np.mean([result.scores["owner"] > 0 for result in results]) > 0.5
-    assert np.mean([bool(result) for result in results]) <= 0.5
+    assert np.mean([bool(result) for result in results]) <= 0.25
 
 
 def test_the_small_recipe_learns_from_a_dozen_readers(data, tmp_path):
