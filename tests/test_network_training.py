@@ -16,7 +16,7 @@ from edgesv.training.network.layers import TrainableNetwork
 from edgesv.voices.bank import VoiceBank
 from support import RATE, TINY_RECIPE, conversation, run, stream
 
-STEPS = 40
+STEPS = 80
 VIEW = """
 [systems.{name}]
 scorer = {{ kind = "cosine" }}
@@ -27,12 +27,13 @@ background_rank = 8
 kind = "network"
 layers = [{{ channels = 4, band_taps = 3, band_stride = 4 }}, {{ channels = 24 }}, {{ channels = 24, dilation = 2 }}]
 mean_steps = {mean_steps}
-size = 12
+size = 24
 steps = {steps}
 speeds = [1.0]
 batch = 16
 learning_rate = 0.03
 margin = 0.02
+scale = 7
 place_weight = 0.1
 augmentation = {{ group = 4, room_share = 0.1, noise_share = 0.1, channel_share = 0.1, talker_share = 0.1 }}
 """
@@ -81,10 +82,9 @@ def test_the_runtime_computes_what_torch_trained(monkeypatch):
 def test_both_views_learn_and_log_it(two_views):
     reports = np.array(re.findall(r"step (\d+), loss ([\d.]+), held-out EER ([\d.]+)%", two_views[1]), float)
     steps, losses, eers = reports.reshape(2, 4, 3).transpose(2, 0, 1)
-    assert steps.tolist() == [[10, 20, 30, STEPS]] * 2
+    assert steps.tolist() == [[20, 40, 60, STEPS]] * 2
     assert (losses[:, -1] < 0.6 * losses[:, 0]).all(), reports
-    # Without the mean, so few steps and held-out speakers give an EER that depends on the processor's rounding.
-    assert eers[0, -1] < 35, reports
+    assert (eers[:, -1] < 35).all(), reports
     assert not any("projection" in name for name in load_file(two_views[0] / "parameters.safetensors"))
 
 
@@ -138,7 +138,7 @@ def test_two_views_stream_alike_on_both_backends_however_the_audio_is_cut(two_vi
 
 
 def test_a_loss_that_is_not_a_number_stops_the_run(train, tmp_path, monkeypatch):
-    monkeypatch.setattr(TrainableNetwork, "forward", lambda self, frames: frames[:, 0, :12] * torch.nan)
+    monkeypatch.setattr(TrainableNetwork, "forward", lambda self, frames: frames[:, 0, :24] * torch.nan)
     assert "not a number at step 1" in train(tmp_path / "out", code=2)
     assert not list(tmp_path.glob("out/work/network-basis-*/*"))
 
