@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 import edgesv
 import support
@@ -66,15 +67,30 @@ def confirmed_bundle(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def corpus(tmp_path_factory):
-    return support.write_corpus(tmp_path_factory.mktemp("corpus"))
+def made_once(tmp_path_factory, worker_id):
+    """A folder that one of pytest's processes fills for all of them."""
+    own = tmp_path_factory.getbasetemp()
+    root = own if worker_id == "master" else own.parent
+
+    def folder(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (done := root / f"{name}.done").exists():
+                fill(root / name)
+                done.touch()
+        return root / name
+
+    return folder
 
 
 @pytest.fixture(scope="session")
-def trained(corpus, tmp_path_factory):
-    out = tmp_path_factory.mktemp("trained")
-    support.run("train", support.TINY_RECIPE, corpus, "--out", out, "--jobs", 1)
-    return out
+def corpus(made_once):
+    return made_once("corpus", support.write_corpus)
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, made_once):
+    command = "train", support.TINY_RECIPE, corpus, "--jobs", 1, "--out"
+    return made_once("trained", lambda out: support.run(*command, out))
 
 
 @pytest.fixture(scope="session")

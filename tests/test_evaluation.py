@@ -228,7 +228,9 @@ def test_every_system_trained_on_synthetic_speech_tells_real_strangers_apart(dat
     assert len(eers) == 5 and max(eers.values()) < 38 and min(eers.values()) < 25, eers
 
 
-def test_the_default_model_keeps_its_promise_on_one_microphone(data):
+def test_the_default_model_keeps_its_promise_on_one_microphone(data, monkeypatch):
+    # The long streams take most of the time, and neither figure comes from them.
+    monkeypatch.setattr("edgesv.evaluation.summary.measure_long_streams", lambda *_: {})
     folder = data / "speech" / "same-mic"
     figures = run_json("evaluate", folder, "--trials", folder / "trials-3s")
     assert figures["false_accepts"] <= 1.5 and figures["misses"] <= 15
