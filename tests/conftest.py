@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,6 +65,16 @@ def confirmed_bundle(tmp_path):
     for name in ("manifest.json", "calibration.json"):
         shutil.copyfile(stored / "confirmed" / name, bundle / name)
     return bundle
+
+
+@pytest.fixture
+def quick_small_recipe(monkeypatch):
+    """The recipe's systems as they are, with less of what only takes time."""
+    from edgesv.training.recipe import read_recipe
+
+    small = read_recipe("small")
+    quick = replace(small, detector_clips=100, calibration=replace(small.calibration, homes=1))
+    monkeypatch.setattr("edgesv.training.recipe.read_recipe", {"small": quick}.get)
 
 
 @pytest.fixture(scope="session")

@@ -125,7 +125,7 @@ def test_fitted_thresholds_keep_out_impostors_who_sound_like_the_owner(corpus, t
     assert np.mean([bool(result) for result in results]) <= 0.25
 
 
-def test_the_small_recipe_learns_from_a_dozen_readers(data, tmp_path):
+def test_the_small_recipe_learns_from_a_dozen_readers(data, tmp_path, quick_small_recipe):
     for reader in sorted((data / "speech" / "train").glob("ls*"))[:12]:
         shutil.copytree(reader, tmp_path / "dozen" / reader.name)
     run("train", "small", tmp_path / "dozen", "--out", tmp_path / "trained", "--jobs", 1)

@@ -3,12 +3,10 @@
 import re
 import shlex
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from edgesv.training.recipe import read_recipe
 from support import RATE, ROOT, enrollment, owner, run, stranger, write_wav
 
 SECTIONS = dict(re.findall(r"^## (\w+)(.*?)(?=^## |\Z)", (ROOT / "docs" / "walkthroughs.md").read_text(), re.S | re.M))
@@ -53,11 +51,7 @@ def test_measure_and_calibrate(corpus):
     assert "0.05" in evaluated and "Wrote calibrated" in calibrated and verified.startswith("accept")
 
 
-def test_train_your_own_model(corpus, monkeypatch):
-    # The recipe's systems as they are, with less of what only takes time.
-    small = read_recipe("small")
-    quick = replace(small, detector_clips=100, calibration=replace(small.calibration, homes=1))
-    monkeypatch.setattr("edgesv.training.recipe.read_recipe", {"small": quick}.get)
+def test_train_your_own_model(corpus, quick_small_recipe):
     shutil.copytree(corpus, "recordings")
     shutil.copytree(corpus, "other-recordings", ignore=shutil.ignore_patterns("*x0.*", "*x1.15"))
     assert "my-bundle" in follow("Train")[-1]
