@@ -116,13 +116,18 @@ def test_fitted_thresholds_keep_out_impostors_who_sound_like_the_owner(corpus, t
         shutil.copytree(speaker, tmp_path / "twins" / f"{speaker.name}{twin}")
     options = "--anew", "--model", tiny, "--out", tmp_path / "fitted", "--homes", 1, "--jobs", 1
     run("calibrate", tmp_path / "twins", *options)
-    model, results = edgesv.load_model(tmp_path / "fitted"), []
-    for speaker in owners:
-        voice = edgesv.enroll("owner", sorted(speaker.glob("s0/*")), model=model)
-        for piece in np.split(np.concatenate([read_audio(path, RATE) for path in sorted(speaker.glob("s1/*"))]), 4):
-            results.append(edgesv.verify([voice], piece, model=model, false_accept_rate=0.1))
-    assert np.mean([result.scores["owner"] > 0 for result in results]) > 0.5
-    assert np.mean([bool(result) for result in results]) <= 0.25
+
+    def results(model):
+        for speaker in owners:
+            voice = edgesv.enroll("owner", sorted(speaker.glob("s0/*")), model=model)
+            speech = np.concatenate([read_audio(path, RATE) for path in sorted(speaker.glob("s1/*"))])
+            for piece in np.split(speech, 4):
+                yield edgesv.verify([voice], piece, model=model, false_accept_rate=0.1)
+
+    before, after = (list(results(edgesv.load_model(bundle))) for bundle in (tiny, tmp_path / "fitted"))
+    assert np.mean([bool(result) for result in before]) > 0.5
+    assert np.mean([result.scores["owner"] > 0 for result in after]) > 0.5
+    assert np.mean([bool(result) for result in after]) <= 0.25
 
 
 def test_the_small_recipe_learns_from_a_dozen_readers(data, tmp_path, quick_small_recipe):
