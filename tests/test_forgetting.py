@@ -14,6 +14,7 @@ import edgesv
 from edgesv.api import learner as learner_module
 from edgesv.api.extending import save_addition
 from edgesv.voices import folder
+from edgesv_host.saving import Destination
 from edgesv_host.watching import VoiceWatcher
 from support import EDGESV, RATE, free_port, need, need_program, owner, run, started, turns, write_wav
 from wyoming_support import TEXT, proxy, recognizer, transcript
@@ -84,6 +85,43 @@ def test_a_slow_pipe_neither_delays_forgetting_nor_outlives_it(store, ben, tmp_p
     assert store.load("ana").digest == dataclasses.replace(ben, name="ana").digest
 
 
+def replacement_of_ana(store, model):
+    """Begins `enroll ana --replace`. The function that it returns finishes that."""
+    destination = Destination(store, "ana", add=False, replace=True, keep_audio=True, force=True)
+    return lambda: destination.enroll(turns("another woman"), model)
+
+
+def test_a_replacement_does_not_bring_a_forgotten_name_back(store, model):
+    finish = replacement_of_ana(store, model)
+    store.forget("ana")
+    with pytest.raises(edgesv.VoiceError, match="forgotten meanwhile"):
+        finish()
+    assert not names(store)
+
+
+def test_a_replacement_follows_its_voice_and_spares_whoever_took_the_name(store, ana, ben, model):
+    finish = replacement_of_ana(store, model)
+    store.rename("ana", "Anna")
+    store.save(dataclasses.replace(ben, name="ana"))
+    new = finish()
+    assert store.load("Anna").identity == new.identity != ana.identity
+    assert store.load("ana").identity == ben.identity
+
+
+def test_a_replacement_of_no_one_spares_whoever_took_the_name(ben, model):
+    finish = replacement_of_ana(store := edgesv.Store(), model)
+    store.save(dataclasses.replace(ben, name="ana"))
+    with pytest.raises(edgesv.VoiceError, match="already enrolled"):
+        finish()
+    assert store.load("ana").identity == ben.identity
+
+
+def test_a_damaged_voice_can_be_replaced(store, model):
+    (file,) = store.path.glob("*.voice")
+    file.write_bytes(b"damaged")
+    assert replacement_of_ana(store, model)().identity == store.load("ana").identity
+
+
 def test_additions_made_at_once_both_land_under_the_new_name(store, ana, model):
     first, second = (edgesv.enroll("ana", [clip], add_to=ana) for clip in turns("ana")[:2])
     save_addition(store, ana, first, model)
@@ -130,6 +168,15 @@ def test_on_a_full_disk_lessons_can_still_be_forgotten(small_disk, ana):
     small_disk[1]()
     run("forget", "ana", "--learned", "--store", store.path)
     assert store.load("ana").digest == ana.digest and stored_bytes(store) < before - 2 * len(owner())
+
+
+def test_on_a_full_disk_a_replacement_fails_and_keeps_the_voice(small_disk, ana, model):
+    store = edgesv.Store(small_disk[0] / "voices")
+    store.save(ana.without_learning())
+    small_disk[1]()
+    with pytest.raises(edgesv.VoiceError, match="No space"):
+        Destination(store, "ana", add=False, replace=True, keep_audio=False, force=True).enroll(turns("a man"), model)
+    assert store.load("ana").digest == ana.digest
 
 
 def test_a_first_start_on_a_full_disk_names_it_and_leaves_nothing(small_disk):

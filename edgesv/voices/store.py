@@ -90,7 +90,8 @@ class Store:
 
     def _change(self, earlier: Voiceprint, change: Callable[[Voiceprint], Voiceprint]) -> Voiceprint:
         self.check_name((voice := change(earlier)).name)
-        is_deletion = voice.unlearned_at != earlier.unlearned_at or len(voice.phrases) < len(earlier.phrases)
+        has_less = voice.unlearned_at != earlier.unlearned_at or len(voice.phrases) < len(earlier.phrases)
+        is_deletion = has_less and voice.identity == earlier.identity
         (folder.shrink if is_deletion else folder.write_private)(self._file(voice.name), voice.write)
         return voice
 

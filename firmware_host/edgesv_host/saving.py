@@ -1,10 +1,9 @@
 """Whether an enrollment makes, extends or replaces a voice, shared by the commands that enroll."""
 
+import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import click
@@ -31,7 +30,7 @@ def destination_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--add", is_flag=True, help="Extend the voice, from another day or room.")(command)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass
 class Destination:
     """It is checked when it is made, so that nobody speaks for half a minute in vain."""
 
@@ -46,19 +45,23 @@ class Destination:
     def __post_init__(self) -> None:
         if self.add and self.replace:
             raise click.UsageError("choose --add or --replace, not both")
-        if voice := self.earlier:
+        # The voice to extend or replace is that of the start: its name may be someone else's by the end.
+        self.earlier = self.store.load(self.name) if self.add else None
+        self._was_taken = self.name in self.store
+        self._replaced: edgesv.Voiceprint | None = None
+        if self.earlier:
             if self.phrase is None:
-                check_extendable(voice)
-            if voice.clips and not self.keep_audio:
+                check_extendable(self.earlier)
+            if self.earlier.clips and not self.keep_audio:
                 click.echo(f"With --no-keep-audio, the earlier recordings of {self.name} are deleted too.", err=True)
-        elif self.name in self.store and not self.replace:
-            raise edgesv.VoiceError(f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace")
+        elif self._was_taken:
+            if not self.replace:
+                raise edgesv.VoiceError(
+                    f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace"
+                )
+            with suppress(edgesv.VoiceError):  # a damaged voice can only be replaced by its name
+                self._replaced = self.store.load(self.name).without_audio()
         self.store.check_name(self.name)
-
-    @cached_property
-    def earlier(self) -> edgesv.Voiceprint | None:
-        """The voice to extend, as of the start: its name may be someone else's by the end."""
-        return self.store.load(self.name) if self.add else None
 
     def model_for(self, model: edgesv.Model) -> edgesv.Model:
         """A new voice takes the store's network, and one that is extended keeps its own."""
@@ -76,7 +79,12 @@ class Destination:
             return save_addition(self.store, earlier, voice, model, self.keep_audio)
         if self.phrase is None and not self.force:
             self._ask_if_enrolled(voice, model)
-        self.store.save(voice := voice if self.keep_audio else without_any_audio(voice, model), replace=self.replace)
+        return self._save(voice if self.keep_audio else without_any_audio(voice, model))
+
+    def _save(self, voice: edgesv.Voiceprint) -> edgesv.Voiceprint:
+        if self._replaced:
+            return self.store.update_as_found(self._replaced, lambda now: dataclasses.replace(voice, name=now.name))
+        self.store.save(voice, replace=self._was_taken)
         return voice
 
     def _ask_if_enrolled(self, voice: edgesv.Voiceprint, model: edgesv.Model) -> None:
