@@ -140,9 +140,16 @@ def test_the_small_recipe_learns_from_a_dozen_readers(data, tmp_path, quick_smal
     assert run_json("evaluate", tests, *options)["eer"] < 12
 
 
-def test_calibrate_refits_and_keeps_voices_valid(corpus, model, ana, tmp_path):
-    result = run_json("calibrate", corpus, "--anew", "--out", tmp_path / "mine", "--homes", 1, "--jobs", 1)
-    refitted = edgesv.load_model(tmp_path / "mine")
+@pytest.fixture(scope="module")
+def fitted_anew(corpus, tmp_path_factory):
+    """The default model, and what `calibrate` said of it."""
+    out = tmp_path_factory.mktemp("anew") / "mine"
+    result = run_json("calibrate", corpus, "--anew", "--out", out, "--homes", 1, "--jobs", 1)
+    return edgesv.load_model(out), result
+
+
+def test_calibrate_refits_and_keeps_voices_valid(fitted_anew, model, ana):
+    refitted, result = fitted_anew
     assert refitted.calibration.fusion.weights != model.calibration.fusion.weights
     assert refitted.noise_guard == model.noise_guard
     assert refitted.calibration.level(0.01) == result["threshold"]
@@ -219,9 +226,8 @@ def test_a_wrong_recipe_says_what_is_wrong(tmp_path, old, new, cause):
         read_recipe(str(tmp_path / "r.toml"))
 
 
-def test_calibrate_fits_levels_for_every_look_and_household(corpus, tmp_path):
-    run("calibrate", corpus, "--anew", "--out", tmp_path / "b", "--homes", 1, "--jobs", 1)
-    fitted = edgesv.load_model(tmp_path / "b")
+def test_calibrate_fits_levels_for_every_look_and_household(fitted_anew):
+    fitted, _ = fitted_anew
     assert [(fit.voices, bool(fit.terms), set(fit.levels)) for fit in fitted.calibration.households] == [
         (voices, voices > 1, {"recording", "early", "final"}) for voices in (1, 2, 4)
     ]
