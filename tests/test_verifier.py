@@ -176,6 +176,18 @@ def test_a_callback_that_raises_loses_nothing(model, ana):
     assert found == stream([ana], owner(), model)
 
 
+def test_a_caller_may_use_its_buffer_again_while_audio_waits_behind_a_failing_callback(model, ana):
+    found, buffer = [], owner().copy()
+    verifier = edgesv.Verifier([ana], model=model, on_event=lambda event: 1 / 0)
+    for action in (lambda: verifier.feed(stranger()), verifier.end_turn, lambda: verifier.feed(buffer)):
+        with pytest.raises(ZeroDivisionError):
+            action()
+    buffer[:] = 0
+    verifier.on_event = found.append
+    verifier.flush()
+    assert decisions(found)[-1] == ("accept", "ana")
+
+
 def test_voices_change_while_it_runs(model, ana, ben):
     found = []
     verifier = edgesv.Verifier([], model=model, on_event=found.append)

@@ -9,6 +9,7 @@ from edgesv.errors import AudioError, ModelError
 from edgesv.model import policy
 from edgesv.model.loading import Model, one_blas_thread, or_default
 from edgesv.voices.bank import VoiceBank
+from edgesv.voices.measures import signatures
 
 
 def embed(audio: Clip, sample_rate: int = 16000, *, model: Model | None = None, channel: int | None = None) -> Array:
@@ -25,5 +26,6 @@ def embed(audio: Clip, sample_rate: int = 16000, *, model: Model | None = None, 
         if not (speech := recording.speech) or speech.seconds < policy.LEAST_SECONDS:
             found = speech.seconds if speech else 0
             raise AudioError(f"too little speech to embed: found {found:.2f} s and need {policy.LEAST_SECONDS} s")
-        vector = speech.embedding if model.confirmer else bank.signatures(speech.sums[None], model.likeness_systems)[0]
+        statistics = {system: speech.sums[None, bank.columns[system]] for system in model.likeness_systems}
+        vector = speech.embedding if model.confirmer else signatures(statistics)[0]
     return vector.astype(np.float32)

@@ -159,9 +159,7 @@ class Verifier:
         return len(samples) if self._was_muted else samples, None
 
     def _take_in(self, *items: Array | int | None) -> None:
-        # A caller may use its buffer again, and what waits behind an end may wait past this call.
-        is_held = bool(self._waiting or self._flushing)
-        self._waiting += (item.copy() if is_held and isinstance(item, np.ndarray) else item for item in items)
+        self._waiting += items
         while self._waiting or self._flushing:
             if self._flushing:
                 self._run()

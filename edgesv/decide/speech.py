@@ -1,7 +1,7 @@
 """Speech as blocks, whose sums add, with its audio at hand for the confirming network."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,10 +17,11 @@ from edgesv.model import policy
 from edgesv.scoring.system import System
 from edgesv.voices.bank import VoiceBank
 from edgesv.voices.calibrator import Scores, Windows
+from edgesv.voices.measures import signatures
 
 # No gap within an utterance is longer.
 GAP_HOPS = PAUSE_FRAMES // HOP_FRAMES + 2
-WINDOWS_AT_ONCE = 8  # more would take a megabyte, and such passing arrays fragment the heap
+ALL_COLUMNS = slice(None)
 
 
 @dataclass(eq=False)
@@ -85,15 +86,15 @@ class Ring:
         while self._hops[0][1] < self.blocks[0].first_frame - 2 * HOP_FRAMES:
             self._hops.popleft()
 
-    def sums(self, chosen: Array) -> Array:
-        """Flags (n, blocks) -> (n, size)."""
+    def sums(self, chosen: Array, columns: slice = ALL_COLUMNS) -> Array:
+        """Flags (n, blocks) -> (n, columns)."""
         # Only the rows that are asked for are read, in at most two runs.
         first = int(chosen.any(axis=0).argmax())
         weights, start = chosen[:, first:].astype(np.float32), (self.count - len(self.blocks) + first) % self._capacity
-        rows = self._sums[start : start + weights.shape[1]]
+        rows = self._sums[start : start + weights.shape[1], columns]
         sums = weights[:, : len(rows)] @ rows
         if wrapped := weights.shape[1] - len(rows):
-            sums += weights[:, len(rows) :] @ self._sums[:wrapped]
+            sums += weights[:, len(rows) :] @ self._sums[:wrapped, columns]
         return sums
 
     def audio(self, spans: Sequence[Span], sample_rate: int) -> Array:
@@ -118,19 +119,16 @@ class Talk:
             self._parts[key] = Talk(self.bank, self._ring, self.places[chosen])
         return self._parts.get(key, self)
 
-    def sums(self, chosen: Array) -> Array:
+    def sums(self, chosen: Array, columns: slice = ALL_COLUMNS) -> Array:
         flags = np.zeros((len(chosen), len(self._ring.blocks)), bool)
         flags[:, self.places] = chosen
-        return self._ring.sums(flags)
+        return self._ring.sums(flags, columns)
 
     def signatures(self, chosen: Array, systems: Sequence[System]) -> Array:
-        return np.concatenate([self.bank.signatures(sums, systems) for sums in self._batches(chosen)])
+        return signatures({system: self.sums(chosen, self.bank.columns[system]) for system in systems})
 
     def cheap_scores(self, chosen: Array) -> list[Scores]:
-        return [one for sums in self._batches(chosen) for one in self.bank.calibrator.scores(self.bank.windows(sums))]
-
-    def _batches(self, chosen: Array) -> Iterator[Array]:
-        return (self.sums(chosen[at : at + WINDOWS_AT_ONCE]) for at in range(0, len(chosen), WINDOWS_AT_ONCE))
+        return self.bank.calibrator.scores(self.bank.windows(self.sums(chosen)))
 
     def speech(self, chosen: Array | None = None) -> Speech:
         chosen = self.all if chosen is None else chosen

@@ -136,7 +136,8 @@ class Teacher:
 
     def _dropped_for(self, name: str, sums: Array) -> int | None:
         kept = [lesson.voice.arrays[TYPICAL_SPEECH] for lesson in self.voices[name].learned]
-        return least_needed(signatures(self.model, np.array([*kept, sums])))
+        rows, columns = np.array([*kept, sums]), self._enrollments.columns
+        return least_needed(signatures({system: rows[:, own] for system, own in columns.items()}))
 
     def _holds(self, review: _Review) -> bool:
         return any(voice.identity == review.lesson.voice.identity for voice, _ in self.voices[review.name].learned)

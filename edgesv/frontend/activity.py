@@ -46,7 +46,7 @@ def _energies(samples: Array) -> tuple[list[float], list[float]]:
     """Of each fifth. Plain energy notices voicing under hiss; that of the differences, consonants over rumble."""
     parts = (samples - samples.sum() / len(samples)).reshape(5, -1)
     slopes = parts[:, 1:] - parts[:, :-1]
-    return np.einsum("ij,ij->i", parts, parts).tolist(), np.einsum("ij,ij->i", slopes, slopes).tolist()
+    return np.vecdot(parts, parts).tolist(), np.vecdot(slopes, slopes).tolist()
 
 
 @cache

@@ -31,10 +31,14 @@ def statistics_edges(systems: list[System], voice_count: int) -> list[int]:
     return np.cumsum([0, *(s.scorer.statistics_size(voice_count + s.cohort_size) for s in systems)]).tolist()
 
 
+def statistics_columns(systems: list[System], voice_count: int) -> dict[System, slice]:
+    edges = statistics_edges(systems, voice_count)
+    return dict(zip(systems, map(slice, edges, edges[1:]), strict=True))
+
+
 class NumpyScoring:
     def __init__(self, systems: list[System], banks: list[Arrays], voice_count: int) -> None:
-        edges = statistics_edges(systems, voice_count)
-        self._parts = list(zip(systems, banks, map(slice, edges, edges[1:]), strict=True))
+        self._parts = list(zip(systems, banks, statistics_columns(systems, voice_count).values(), strict=True))
 
     def accumulate(self, frames: Array, memories: list[Memory]) -> Array:
         pairs = zip(self._parts, memories, strict=True)

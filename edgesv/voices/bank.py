@@ -10,14 +10,12 @@ import numpy as np
 from edgesv.arrays import Array, under
 from edgesv.errors import VoiceError
 from edgesv.model.loading import Model
-from edgesv.scoring.backends import NumpyScoring, Scoring, statistics_edges
+from edgesv.scoring.backends import NumpyScoring, Scoring, statistics_columns
 from edgesv.scoring.kernels import Memory
-from edgesv.scoring.system import System
 from edgesv.voices.building import TYPICAL_SPEECH, fit_to_model
 from edgesv.voices.calibrator import Calibrator, Scores, Windows
 from edgesv.voices.confirming import ConfirmedVoices
 from edgesv.voices.lessons import with_lessons
-from edgesv.voices.measures import signatures
 from edgesv.voices.networks import for_voices
 from edgesv.voices.voiceprint import Voiceprint
 
@@ -47,6 +45,7 @@ class VoiceBank:
         self.identities = [(voice.name, voice.identity) for voice in fitted]
         self.phrase_voices = [replace(voice.without_audio(), arrays={}) for voice in fitted]
         self.confirmed: ConfirmedVoices | None = None
+        self.columns = statistics_columns(model.systems, len(fitted))  # of the sums
         self.has_sums = bool(fitted) or sums_without_voices
         if not fitted:
             # The graphs cannot run without voices.
@@ -59,7 +58,7 @@ class VoiceBank:
             NumpyScoring(model.systems, banks, len(fitted)),
         )
         self._noise_weights = model.noise_guard.row(
-            model.systems, np.diff(statistics_edges(model.systems, len(fitted)))
+            model.systems, (own.stop - own.start for own in self.columns.values())
         )
         self._typical_speech = [voice.arrays.get(TYPICAL_SPEECH) for voice in fitted]
         self.calibrator = Calibrator(model.calibration, [voice.measures for voice in fitted], model.meter)
@@ -89,9 +88,6 @@ class VoiceBank:
         seconds = meter.seconds(conditions)
         noise_rises = self.model.noise_guard.rises(sums[:, : -meter.size] @ self._noise_weights, seconds)
         return Windows(seconds, self._scoring.score(sums), conditions, noise_rises)
-
-    def signatures(self, sums: Array, systems: Sequence[System]) -> Array:
-        return signatures(self.model, sums, len(self), systems)
 
     def typical_scores(self, voice: int) -> Scores | None:
         """Of an average piece of that voice's speech, against all the voices. None where it kept none."""

@@ -1,7 +1,7 @@
 """What enrollment finds out about a voice and its recordings, for the calibration."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from edgesv.arrays import Array, unit_rows
 from edgesv.frontend.spectra import FRAME_RATE, MelAnalyzer
 from edgesv.model.calibration import LOG_SECONDS
 from edgesv.model.loading import Model
-from edgesv.scoring.backends import statistics_edges
 from edgesv.scoring.scorers import VectorScorer
 from edgesv.scoring.system import System
 from edgesv.voices.pieces import enroll_system, joined_halves
@@ -26,13 +25,12 @@ def condition_measures(model: Model, sums: Array) -> dict[str, float]:
     return model.meter.named(sums) | {LOG_SECONDS: math.log(float(sums[0]) / FRAME_RATE)}
 
 
-def signatures(model: Model, sums: Array, voices: int = 1, systems: Sequence[System] | None = None) -> Array:
-    """(n, sums of a bank of so many voices) -> unit vectors that are alike where the talker and the place are."""
-    edges = statistics_edges(model.systems, voices)
+def signatures(statistics: Mapping[System, Array]) -> Array:
+    """Some systems' (n, statistics) -> unit vectors that are alike where the talker and the place are."""
     vectors = [
-        unit_rows(system.scorer.without_nuisance(system.scorer.vectors(sums[:, start:stop])))
-        for system, start, stop in zip(model.systems, edges, edges[1:], strict=False)
-        if isinstance(system.scorer, VectorScorer) and system in (systems or model.systems)
+        unit_rows(system.scorer.without_nuisance(system.scorer.vectors(sums)))
+        for system, sums in statistics.items()
+        if isinstance(system.scorer, VectorScorer)
     ]
     return unit_rows(np.hstack(vectors))
 

@@ -54,9 +54,9 @@ def foreground(clip: Array, speech_ticks: Array) -> Array:
 
 def is_clipped(samples: Array) -> bool:
     """Of audio that holds speech."""
-    loud = loud_stretches(samples)
+    loud = np.sort(loud_stretches(samples), axis=None)  # several times faster than np.percentile
     # Resampling and lossy coding roughen a clipped plateau, so look near the top instead of at it.
-    low, high = np.percentile(loud, [0.3, 99.7])
+    low, high = loud[[round(share * (len(loud) - 1)) for share in (0.003, 0.997)]]
     return bool(np.mean((loud >= 0.9 * high) | (loud <= 0.9 * low)) > MAX_CLIPPED_SHARE)
 
 

@@ -21,9 +21,7 @@ def centred_vectors(system: System, statistics: Value) -> tuple[Value, Value]:
     centred = vectors - parameter("centre")
     if system.settings.whitened_size:
         centred = centred.times_transposed(parameter("whitening"))
-    size = system.settings.whitened_size or len(system.scorer.parameters["centre"])
-    # A product is several times faster than onnxruntime's ReduceSumSquare.
-    return centred, ((centred * centred) @ np.ones((size, 1)) + 1e-12).op("Sqrt")
+    return centred, ((centred * centred).sum(1, keep=True) + 1e-12).op("Sqrt")
 
 
 def unit_vectors(system: System, statistics: Value) -> Value:

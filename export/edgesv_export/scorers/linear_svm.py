@@ -10,8 +10,8 @@ from edgesv_export.scorers import apply_estimator, centred_vectors, examples, un
 
 def score(system: System, statistics: Value, voices: dict[str, Value]) -> Value:
     vectors, lengths = centred_vectors(system, statistics)
-    # The voices go on the left, because onnxruntime repacks a right operand that is not constant at every call.
-    return (voices["weights"] @ vectors.T).T / lengths + voices["bias"].reshape(-1)
+    # One window at a time: onnxruntime pads a right operand of two columns to sixteen, and one of one not at all.
+    return (voices["weights"] @ vectors.unsqueeze(2)).reshape(0, -1) / lengths + voices["bias"].reshape(-1)
 
 
 def score_fixed(system: System, statistics: Value, voices: Arrays) -> Value:
