@@ -22,6 +22,7 @@ from edgesv.voices.measures import signatures
 # No gap within an utterance is longer.
 GAP_HOPS = PAUSE_FRAMES // HOP_FRAMES + 2
 ALL_COLUMNS = slice(None)
+FLOATS_AT_ONCE = 1 << 16  # more would take megabytes, and such passing arrays fragment the heap
 
 
 @dataclass(eq=False)
@@ -125,7 +126,10 @@ class Talk:
         return self._ring.sums(flags, columns)
 
     def signatures(self, chosen: Array, systems: Sequence[System]) -> Array:
-        return signatures({system: self.sums(chosen, self.bank.columns[system]) for system in systems})
+        columns = {system: self.bank.columns[system] for system in systems}
+        step = 1 + FLOATS_AT_ONCE // sum(own.stop - own.start for own in columns.values())
+        batches = (chosen[at : at + step] for at in range(0, len(chosen), step))
+        return np.concatenate([signatures({s: self.sums(rows, own) for s, own in columns.items()}) for rows in batches])
 
     def cheap_scores(self, chosen: Array) -> list[Scores]:
         return self.bank.calibrator.scores(self.bank.windows(self.sums(chosen)))
