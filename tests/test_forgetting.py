@@ -16,7 +16,21 @@ from edgesv.api.extending import save_addition
 from edgesv.voices import folder
 from edgesv_host.saving import Destination
 from edgesv_host.watching import VoiceWatcher
-from support import EDGESV, RATE, free_port, need, need_program, owner, run, started, turns, write_wav
+from support import (
+    EDGESV,
+    PHRASE,
+    RATE,
+    enrollment,
+    free_port,
+    need,
+    need_program,
+    owner,
+    run,
+    started,
+    takes,
+    turns,
+    write_wav,
+)
 from wyoming_support import TEXT, proxy, recognizer, transcript
 
 
@@ -87,24 +101,37 @@ def test_a_slow_pipe_neither_delays_forgetting_nor_outlives_it(store, ben, tmp_p
 
 def replacement_of_ana(store, model):
     """Begins `enroll ana --replace`. The function that it returns finishes that."""
-    destination = Destination(store, "ana", add=False, replace=True, keep_audio=True, force=True)
-    return lambda: destination.enroll(turns("another woman"), model)
+    destination = Destination(store, "ana", add=False, replace=True, keep_audio=True, force=False)
+    return lambda: destination.enroll([enrollment()], model)
 
 
-def test_a_replacement_does_not_bring_a_forgotten_name_back(store, model):
+def damage(store):
+    (file,) = store.path.glob("*.voice")
+    file.write_bytes(b"damaged")
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_replacement_undoes_neither_a_forgetting_nor_a_later_enrollment(store, ben, model, is_damaged):
+    if is_damaged:
+        damage(store)
     finish = replacement_of_ana(store, model)
     store.forget("ana")
     with pytest.raises(edgesv.VoiceError, match="forgotten meanwhile"):
         finish()
-    assert not names(store)
+    assert "ana" not in store
+    store.save(dataclasses.replace(ben, name="ana"))
+    with pytest.raises(edgesv.VoiceError, match="replaced or forgotten"):
+        finish()
+    assert store.load("ana").identity == ben.identity
 
 
-def test_a_replacement_follows_its_voice_and_spares_whoever_took_the_name(store, ana, ben, model):
+def test_a_replacement_follows_its_voice_and_spares_whoever_took_the_name(store, ana, ben, model, capsys):
     finish = replacement_of_ana(store, model)
     store.rename("ana", "Anna")
     store.save(dataclasses.replace(ben, name="ana"))
     new = finish()
     assert store.load("Anna").identity == new.identity != ana.identity
+    assert "sounds like" not in capsys.readouterr().err
     assert store.load("ana").identity == ben.identity
 
 
@@ -117,9 +144,27 @@ def test_a_replacement_of_no_one_spares_whoever_took_the_name(ben, model):
 
 
 def test_a_damaged_voice_can_be_replaced(store, model):
-    (file,) = store.path.glob("*.voice")
-    file.write_bytes(b"damaged")
+    damage(store)
     assert replacement_of_ana(store, model)().identity == store.load("ana").identity
+
+
+def test_a_replacement_keeps_no_audio_where_the_voice_kept_none(store, ana, tmp_path):
+    store.save(ana.without_audio())
+    command = "enroll", "ana", write_wav(tmp_path / "a.wav", enrollment()), "--replace"
+    run(*command)
+    assert not store.load("ana").clips
+    run(*command, "--keep-audio")
+    run(*command)
+    assert store.load("ana").clips
+
+
+def test_a_phrase_replaces_a_whole_voice_only_after_a_question(store, ana, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgesv_host.saving._can_ask", lambda: True)
+    files = [write_wav(tmp_path / f"{number}.wav", take) for number, take in enumerate(takes("ana")[:3])]
+    assert "use --add" in run("enroll", "ana", *files, "--phrase", PHRASE, "--replace", input="n\n", code=2).stderr
+    assert store.load("ana").digest == ana.digest
+    run("enroll", "ana", *files, "--phrase", PHRASE, "--replace", input="y\n")
+    assert store.load("ana").identity != ana.identity
 
 
 def test_additions_made_at_once_both_land_under_the_new_name(store, ana, model):

@@ -126,11 +126,12 @@ def _fit(voice: Voiceprint, model: Model) -> Voiceprint:
     if not voice.clips:
         if own and embedded:
             return voice
-        made = "without the confirming network that is in use" if own else "for another model"
-        other_way = (
-            "judge all the voices without it, by --no-confirm or confirm=False" if own else "use the same model as then"
-        )
-        raise VoiceError(f"'{voice.name}' was enrolled {made} and kept no audio; enroll again, or {other_way}")
+        made, other_way = "for another model", "use that one, by --model or model="
+        if own:
+            made = "without the confirming network that is in use"
+            other_way = "judge all the voices without it, by --no-confirm or confirm=False"
+        advice = f"enroll again with --replace, or {other_way}"
+        raise VoiceError(f"'{voice.name}' was enrolled {made} and kept no audio; {advice}")
     wanted = model.calibration.voice_measures | model.deciding_calibration.voice_measures
     if not own or any(
         not is_retired(name) and not name.startswith("confirm.") for name in wanted - set(voice.measures)

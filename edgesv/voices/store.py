@@ -86,7 +86,14 @@ class Store:
                 return voice
         if voice := successor(earlier, self.each_voice(on_error=lambda _: None)):
             return voice
-        raise VoiceError(f"'{earlier.name}' was forgotten meanwhile")
+        raise VoiceError(f"'{earlier.name}' was replaced or forgotten meanwhile")
+
+    def save_over_damaged(self, voice: Voiceprint) -> None:
+        """A damaged voice has no identity, so it counts as the same one for as long as its file stays unreadable."""
+        with self._locked():
+            if voice.name not in self or self.load_if_sound(voice.name):
+                raise VoiceError(f"'{voice.name}' was replaced or forgotten meanwhile")
+            folder.write_private(self._file(voice.name), voice.write)
 
     def _change(self, earlier: Voiceprint, change: Callable[[Voiceprint], Voiceprint]) -> Voiceprint:
         self.check_name((voice := change(earlier)).name)
@@ -100,6 +107,11 @@ class Store:
         if name not in self:
             raise self._unknown(name)
         return self._read(self._file(name), model)
+
+    def load_if_sound(self, name: str) -> Voiceprint | None:
+        with suppress(VoiceError):
+            return self.load(name)
+        return None
 
     def voices(
         self, model: Model | None = None, on_error: Callable[[EdgeSVError], None] | None = None

@@ -45,7 +45,7 @@ def enroll(
     phrase: str | None,
     add: bool,
     replace: bool,
-    keep_audio: bool,
+    keep_audio: bool | None,
     force: bool,
     device: str | None,
     channel: int | None,

@@ -19,10 +19,15 @@ from edgesv.voices.networks import for_voices
 from edgesv.voices.phrases import templates
 from edgesv.voices.quality import DROPPED_SECONDS, assess
 
+NOT_CONFIRMED = "not confirmed, so nothing was saved"
+
 
 def destination_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    keep_help = "Without its audio, a voice must be enrolled again for each new model."
-    command = click.option("--keep-audio/--no-keep-audio", default=True, help=keep_help)(command)
+    keep_help = (
+        "Without its audio, a voice must be enrolled again for each new model.  "
+        "[default: keep, unless the voice that is replaced kept none]"
+    )
+    command = click.option("--keep-audio/--no-keep-audio", default=None, help=keep_help)(command)
     command = click.option("--force", is_flag=True, help="Do not ask if it may be someone else, or two people.")(
         command
     )
@@ -38,7 +43,7 @@ class Destination:
     name: str
     add: bool
     replace: bool
-    keep_audio: bool
+    keep_audio: bool | None  # None keeps it, unless the voice that is replaced kept none
     force: bool
     phrase: str | None = None
 
@@ -47,21 +52,22 @@ class Destination:
             raise click.UsageError("choose --add or --replace, not both")
         # The voice to extend or replace is that of the start: its name may be someone else's by the end.
         self.earlier = self.store.load(self.name) if self.add else None
+        self._replaced = self.store.load_if_sound(self.name) if self.replace else None
         self._was_taken = self.name in self.store
-        self._replaced: edgesv.Voiceprint | None = None
+        self.store.check_name(self.name)
+        if self.keep_audio is None:
+            self.keep_audio = not self._replaced or bool(self._replaced.clips)
         if self.earlier:
             if self.phrase is None:
                 check_extendable(self.earlier)
             if self.earlier.clips and not self.keep_audio:
                 click.echo(f"With --no-keep-audio, the earlier recordings of {self.name} are deleted too.", err=True)
-        elif self._was_taken:
-            if not self.replace:
-                raise edgesv.VoiceError(
-                    f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace"
-                )
-            with suppress(edgesv.VoiceError):  # a damaged voice can only be replaced by its name
-                self._replaced = self.store.load(self.name).without_audio()
-        self.store.check_name(self.name)
+        elif self._was_taken and not self.replace:
+            raise edgesv.VoiceError(f"'{self.name}' is already enrolled; use --add to extend the voice, or --replace")
+        elif self._replaced and self.phrase is not None and not self.force:
+            click.echo(f"Careful: --replace discards all of {self.name}. To redo only a phrase, use --add.", err=True)
+            if _can_ask() and not click.confirm("Replace the whole voice?", err=True):
+                raise edgesv.EnrollmentError(NOT_CONFIRMED)
 
     def model_for(self, model: edgesv.Model) -> edgesv.Model:
         """A new voice takes the store's network, and one that is extended keeps its own."""
@@ -76,7 +82,7 @@ class Destination:
         except edgesv.DoubtfulVoiceError as doubt:
             voice = _confirmed(doubt, "Add" if earlier else "Enroll")
         if earlier:
-            return save_addition(self.store, earlier, voice, model, self.keep_audio)
+            return save_addition(self.store, earlier, voice, model, bool(self.keep_audio))
         if self.phrase is None and not self.force:
             self._ask_if_enrolled(voice, model)
         return self._save(voice if self.keep_audio else without_any_audio(voice, model))
@@ -84,11 +90,15 @@ class Destination:
     def _save(self, voice: edgesv.Voiceprint) -> edgesv.Voiceprint:
         if self._replaced:
             return self.store.update_as_found(self._replaced, lambda now: dataclasses.replace(voice, name=now.name))
-        self.store.save(voice, replace=self._was_taken)
+        if self._was_taken:
+            self.store.save_over_damaged(voice)
+        else:
+            self.store.save(voice, replace=False)
         return voice
 
     def _ask_if_enrolled(self, voice: edgesv.Voiceprint, model: edgesv.Model) -> None:
-        if twin := resembled(voice, usable_voices(self.store, model), model):
+        gone = self._replaced and self._replaced.identity
+        if twin := resembled(voice, (v for v in usable_voices(self.store, model) if v.identity != gone), model):
             warning = (
                 f"Careful: this sounds like '{twin.name}'. One person with two voices is seldom accepted as either"
             )
@@ -114,7 +124,7 @@ def _confirmed(doubt: edgesv.DoubtfulVoiceError, verb: str) -> edgesv.Voiceprint
     if not _can_ask():
         raise edgesv.DoubtfulVoiceError(f"{doubt}. If it is all the same person, add --force")
     if not click.confirm(f"Careful: {doubt}. {verb} it all the same?", err=True):
-        raise edgesv.EnrollmentError("not confirmed, so nothing was saved")
+        raise edgesv.EnrollmentError(NOT_CONFIRMED)
     return doubt.voice
 
 

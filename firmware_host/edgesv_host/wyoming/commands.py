@@ -192,7 +192,7 @@ def wyoming_enroll(
     timeout: int,
     add: bool,
     replace: bool,
-    keep_audio: bool,
+    keep_audio: bool | None,
     force: bool,
     model_path: Path | None,
     confirm: options.Confirm,
