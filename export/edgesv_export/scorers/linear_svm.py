@@ -10,7 +10,7 @@ from edgesv_export.scorers import apply_estimator, centred_vectors, examples, un
 
 def score(system: System, statistics: Value, voices: dict[str, Value]) -> Value:
     vectors, lengths = centred_vectors(system, statistics)
-    # One window at a time: onnxruntime pads a right operand of two columns to sixteen, and one of one not at all.
+    # One window at a time, because onnxruntime repacks and pads a right operand of several columns at every call.
     return (voices["weights"] @ vectors.unsqueeze(2)).reshape(0, -1) / lengths + voices["bias"].reshape(-1)
 
 
