@@ -11,7 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/base
 	$(BIN)/edgesv demo
 
-test: .venv/dev .venv/agents/ready
+# Each process has a core, so further BLAS threads would only spin.
+test: export OMP_NUM_THREADS = 1
+test: .venv/mic .venv/agents/ready
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	.venv/agents/bin/pytest tests/agents/*.py
 
@@ -41,10 +43,15 @@ model: .venv/network
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# The tests run on the versions that the image and the app install.
+# The tests run on the versions that the image and the app install. uv unpacks torch in half of pip's time.
 PINS = firmware_host/addon/constraints.txt
-.venv/dev: .venv/base $(PINS)
-	$(BIN)/pip install --quiet --no-compile --constraint $(PINS) --editable '.[dev]'
+.venv/dev: pyproject.toml $(PINS)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --system-certs --python .venv --constraint $(PINS) --editable '.[dev]'
+	touch $@
+
+.venv/mic: .venv/dev
 	$(BIN)/pip install --quiet --editable '.[mic]' >/dev/null 2>&1 \
 		|| echo "PyAudio needs portaudio19-dev to build, so the microphone tests will skip."
 	touch $@
